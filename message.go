@@ -1,0 +1,220 @@
+package winnow
+
+import (
+	"slices"
+	"strings"
+)
+
+// Role says who a message is from.
+type Role string
+
+// The roles. A tool result may sit in a RoleTool or a RoleUser message; both
+// are on the user's side of the conversation.
+const (
+	RoleSystem    Role = "system"
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+	RoleTool      Role = "tool"
+)
+
+// Message is one entry of a history. It survives encoding/json whole, even
+// when its text is not valid UTF-8.
+type Message struct {
+	Role   Role
+	Blocks []Block
+
+	// Important asks strategies to keep the message word for word for as long
+	// as there is room. It is never sent to a provider.
+	Important bool
+
+	// ID is for the host's own use. It is never sent to a provider.
+	ID string
+
+	// Raw is the provider's JSON that package wire read the message from, and
+	// is how unknown fields and key order survive. Leave it as it is, also
+	// when you edit the message: wire writes the edits into it.
+	Raw string
+
+	// origin is one more than the message's index in the history. It is set
+	// only on the copies that a strategy is given, so that copies of those can
+	// be traced.
+	origin int
+}
+
+// BlockKind says what a [Block] holds.
+type BlockKind string
+
+// The kinds of block.
+const (
+	BlockText       BlockKind = "text"
+	BlockToolCall   BlockKind = "tool_call"
+	BlockToolResult BlockKind = "tool_result"
+	BlockThinking   BlockKind = "thinking"
+	BlockMedia      BlockKind = "media"
+	// BlockOpaque is anything that winnow does not know. It is never rewritten.
+	BlockOpaque BlockKind = "opaque"
+)
+
+// Block is one part of a message. Its Kind says which fields apply.
+type Block struct {
+	Kind BlockKind
+
+	// Text is the content of a text, thinking or tool result block. On an
+	// opaque block it is whatever part of it the model reads as text, if known.
+	Text string
+
+	// CallID pairs a tool call with its result inside their round. Without one
+	// they pair by Name and position. An opaque block with a CallID and a Name
+	// is a call that the provider runs itself, and one with a CallID alone is
+	// that call's result.
+	CallID string
+
+	// Name is the tool's name. It is optional on a result that has a CallID.
+	Name string
+
+	// Arguments is a tool call's input: a JSON object, or free text for tools
+	// that take it.
+	Arguments string
+
+	// IsError marks the result of a call that failed.
+	IsError bool
+
+	// Content holds the parts of a tool result that are not text, such as
+	// screenshots.
+	Content []Block
+
+	// Media is the image, document or recording of a media block.
+	Media *Media
+
+	// Signature is the provider's signature or encrypted content. A block
+	// that has one is never edited.
+	Signature string
+
+	// Sealed marks an unsigned block that must not be edited either, such as a
+	// result whose format has no room for text.
+	Sealed bool
+
+	// Compaction marks an opaque block by which the provider replaced the
+	// history before it. The block and all that precedes it always stay.
+	Compaction bool
+
+	// Data is the content of an opaque block, less any cache mark.
+	Data string
+
+	// Cache is the block's prompt cache mark, such as Anthropic's
+	// cache_control object, as JSON. It is no part of the block's identity.
+	Cache string
+
+	// Raw is the provider's JSON for this block; see [Message.Raw].
+	Raw string
+}
+
+// Media is an image, a document or a recording.
+type Media struct {
+	// MIME is the media type, such as "image/png" or "application/pdf".
+	// "image/*" stands for an image of an unstated type.
+	MIME string `json:"mime,omitempty"`
+
+	// Base64 is the inline content. An image is priced by the dimensions found
+	// in it, and a PDF by its pages.
+	Base64 string `json:"base64,omitempty"`
+
+	// URL is the address or file id of content that is not inline. It is never
+	// fetched, so such content is priced at a flat figure.
+	URL string `json:"url,omitempty"`
+
+	// Detail is the resolution asked of the provider, such as "low".
+	Detail string `json:"detail,omitempty"`
+}
+
+// System returns a system message that holds text.
+func System(text string) Message { return textMessage(RoleSystem, text) }
+
+// User returns a user message that holds text.
+func User(text string) Message { return textMessage(RoleUser, text) }
+
+// Assistant returns an assistant message that holds text.
+func Assistant(text string) Message { return textMessage(RoleAssistant, text) }
+
+// ToolCall returns an assistant message that calls one tool with arguments in
+// JSON. For parallel calls, put several such blocks in one message.
+func ToolCall(id, name, arguments string) Message {
+	return Message{Role: RoleAssistant, Blocks: []Block{{Kind: BlockToolCall, CallID: id, Name: name, Arguments: arguments}}}
+}
+
+// ToolResult returns a message that answers the call with that id.
+func ToolResult(id, text string) Message {
+	return Message{Role: RoleTool, Blocks: []Block{{Kind: BlockToolResult, CallID: id, Text: text}}}
+}
+
+func textMessage(role Role, text string) Message {
+	return Message{Role: role, Blocks: []Block{{Kind: BlockText, Text: text}}}
+}
+
+// Text returns the message's text blocks and tool results, joined by newlines.
+// It leaves out thinking and calls.
+func (m Message) Text() string {
+	var parts []string
+	for i := range m.Blocks {
+		if b := &m.Blocks[i]; b.Kind == BlockText || b.Kind == BlockToolResult {
+			parts = append(parts, b.Text)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+// Equal reports whether two messages say the same to a model. It ignores
+// Important, ID, Raw and cache marks.
+func (m Message) Equal(other Message) bool {
+	return m.Role == other.Role && sameBlocks(m.Blocks, other.Blocks)
+}
+
+func sameBlocks(a, b []Block) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	if len(a) == 0 || &a[0] == &b[0] {
+		return true
+	}
+	for i := range a {
+		if !a[i].same(&b[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (b *Block) same(o *Block) bool {
+	return b.Kind == o.Kind && b.Text == o.Text && b.CallID == o.CallID && b.Name == o.Name &&
+		b.Arguments == o.Arguments && b.IsError == o.IsError && b.Signature == o.Signature &&
+		b.Sealed == o.Sealed && b.Compaction == o.Compaction && b.Data == o.Data &&
+		(b.Media == o.Media || b.Media != nil && o.Media != nil && *b.Media == *o.Media) &&
+		sameBlocks(b.Content, o.Content)
+}
+
+// editable reports whether the block's content may be replaced.
+func (b *Block) editable() bool {
+	return b.Signature == "" && !b.Sealed && b.Kind != BlockOpaque && b.Kind != BlockThinking
+}
+
+func (m *Message) has(kind BlockKind) bool {
+	for i := range m.Blocks {
+		if m.Blocks[i].Kind == kind {
+			return true
+		}
+	}
+	return false
+}
+
+// cloneBlocks copies blocks so deeply that no edit of the copy reaches them.
+func cloneBlocks(blocks []Block) []Block {
+	out := slices.Clone(blocks)
+	for i := range out {
+		out[i].Content = cloneBlocks(out[i].Content)
+		if out[i].Media != nil {
+			media := *out[i].Media
+			out[i].Media = &media
+		}
+	}
+	return out
+}

@@ -1,0 +1,205 @@
+package winnow
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Result is what [ApplyStrategy] returns.
+type Result struct {
+	// Messages is what to send. It shares its blocks with the history, so edit
+	// neither in place. With an error it is the history as it was given.
+	Messages []Message
+
+	Report Report
+}
+
+// Report says what became of a history.
+type Report struct {
+	// Budget is the limit that applied to the whole prompt, or 0 for none.
+	Budget int `json:"budget"`
+
+	// Margin is the tokens held back from the window because counts are
+	// estimates. Budget already leaves them out.
+	Margin int `json:"margin,omitempty"`
+
+	// Assumed says that nothing gave a budget, so 128,000 tokens were assumed.
+	Assumed bool `json:"assumed,omitempty"`
+
+	// Before and After are the whole prompt's tokens, as given and as returned.
+	Before int `json:"before"`
+	After  int `json:"after"`
+
+	// Exact says that the counts are the provider's own and not estimates.
+	Exact bool `json:"exact"`
+
+	// Cut says that a cut was made at this request, so that the provider's
+	// cache of the previous one does not hold.
+	Cut bool `json:"cut"`
+
+	// Outcomes has one entry for each message of the history, in order.
+	Outcomes []Outcome `json:"outcomes"`
+
+	// Repairs lists the rules that the history broke, with what was done.
+	Repairs []Problem `json:"repairs,omitempty"`
+
+	// Usage is what summarising cost in this call, also when it failed.
+	Usage Usage `json:"usage,omitzero"`
+
+	// Warnings tells of what went wrong without failing the call, such as a
+	// summariser's error after which the next strategy took over.
+	Warnings []string `json:"warnings,omitempty"`
+
+	// model and estimate are what [State.Observe] compares a bill with: the
+	// count before any correction.
+	model    string
+	estimate int
+}
+
+// String gives the report in a line, and a line for each repair and warning.
+func (r Report) String() string {
+	var s strings.Builder
+	fmt.Fprintf(&s, "%d -> %d tokens", r.Before, r.After)
+	if r.Exact {
+		s.WriteString(" (exact)")
+	} else {
+		s.WriteString(" (estimated)")
+	}
+	if r.Budget > 0 {
+		fmt.Fprintf(&s, ", budget %d", r.Budget)
+	}
+	if r.Assumed {
+		s.WriteString(" (assumed)")
+	}
+	if r.Margin > 0 {
+		fmt.Fprintf(&s, " after a margin of %d", r.Margin)
+	}
+	fates := map[Fate]int{}
+	for _, o := range r.Outcomes {
+		fates[o.Fate]++
+	}
+	fmt.Fprintf(&s, "; %d kept", fates[Kept])
+	for _, fate := range []Fate{Clipped, Evicted, Folded, Summarized, Dropped} {
+		if fates[fate] > 0 {
+			fmt.Fprintf(&s, ", %d %s", fates[fate], fate)
+		}
+	}
+	if r.Cut {
+		s.WriteString("; cut now")
+	}
+	if u := r.Usage; u.Calls > 0 {
+		fmt.Fprintf(&s, "; summariser calls: %d (%d tokens in, %d out)", u.Calls, u.InputTokens, u.OutputTokens)
+	}
+	for _, p := range r.Repairs {
+		fmt.Fprintf(&s, "\nrepaired: %s: %s", p, p.Repair)
+	}
+	for _, w := range r.Warnings {
+		fmt.Fprintf(&s, "\nwarning: %s", w)
+	}
+	return s.String()
+}
+
+// Fate is what became of a message.
+type Fate string
+
+// The fates, least lossy first.
+const (
+	Kept       Fate = "kept"       // sent as it came, but for what the Reason says
+	Clipped    Fate = "clipped"    // sent with the middle of a block left out
+	Evicted    Fate = "evicted"    // sent with a pointer in place of a block
+	Folded     Fate = "folded"     // replaced by the ledger
+	Summarized Fate = "summarised" // replaced by the summary
+	Dropped    Fate = "dropped"    // left out
+)
+
+// Destination is the place where evicted content belongs.
+type Destination string
+
+// The destinations. winnow chooses among the first three; only the host knows
+// what is finished or deferred.
+const (
+	ToFile    Destination = "file"    // raw command output
+	ToHistory Destination = "history" // resolved decisions and what carried them out
+	ToIndex   Destination = "index"   // references: what was read or looked up
+	ToCommit  Destination = "commit"  // finished changes
+	ToTicket  Destination = "ticket"  // deferred work
+)
+
+// Outcome is the fate of one message. Whatever left can be had back from an
+// [Archive] by the message's [Message.Ref].
+type Outcome struct {
+	Fate   Fate   `json:"fate"`
+	Reason string `json:"reason,omitempty"`
+
+	// Destination is set when content was evicted.
+	Destination Destination `json:"destination,omitempty"`
+
+	// At is the message's index in [Result.Messages], or -1 if it is not there.
+	At int `json:"at"`
+}
+
+// Problem is a rule that a history breaks.
+type Problem struct {
+	// Index is the place of the message in the history.
+	Index int `json:"index"`
+
+	// Cause says what is wrong.
+	Cause string `json:"cause"`
+
+	// Repair says what [ApplyStrategy] does about it.
+	Repair string `json:"repair"`
+}
+
+// String gives the place and the cause.
+func (p Problem) String() string { return fmt.Sprintf("message %d: %s", p.Index, p.Cause) }
+
+// Usage is what calls to a summariser cost.
+type Usage struct {
+	// Calls is counted by winnow; a [Summarizer] need not set it.
+	Calls        int `json:"calls"`
+	InputTokens  int `json:"input_tokens"`
+	OutputTokens int `json:"output_tokens"`
+}
+
+func (u *Usage) add(v Usage) {
+	u.Calls += v.Calls
+	u.InputTokens += v.InputTokens
+	u.OutputTokens += v.OutputTokens
+}
+
+// Errors to test for with [errors.Is].
+var (
+	// ErrSummary is wrapped by every failure to summarise: no summariser, its
+	// error, or a summary that is blank or too long.
+	ErrSummary = errors.New("winnow: the summary failed")
+
+	// ErrUnknownModel says that a model's window is not known and that neither
+	// a window nor a budget was given.
+	ErrUnknownModel = errors.New("winnow: unknown model")
+
+	// ErrNotFound says that nothing has the reference or the key asked for.
+	ErrNotFound = errors.New("winnow: not found")
+)
+
+// FitError says that a request cannot be brought within its budget.
+type FitError struct {
+	// Needed is the tokens of the smallest prompt that the strategy could make.
+	Needed int
+
+	// Allowed is the budget.
+	Allowed int
+
+	// Fixed is the part of Needed that no strategy can reduce: the system
+	// prompt, the tools and the overhead.
+	Fixed int
+}
+
+// Error gives both numbers, and says so if the fixed part alone is too large.
+func (e *FitError) Error() string {
+	if e.Fixed >= e.Allowed {
+		return fmt.Sprintf("winnow: cannot fit: the system prompt and tools alone need %d tokens, and the budget allows %d", e.Fixed, e.Allowed)
+	}
+	return fmt.Sprintf("winnow: cannot fit: the request needs %d tokens (%d for the system prompt and tools), and the budget allows %d",
+		e.Needed, e.Fixed, e.Allowed)
+}

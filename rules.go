@@ -1,0 +1,66 @@
+package winnow
+
+import "strings"
+
+// Rules says what a provider refuses, and what shape winnow gives a history
+// where it cuts. Under any rules, the zero value included, each call needs one
+// result directly after its response and each result needs its call.
+type Rules struct {
+	// NoEmpty refuses a message with no content, and empty text beside other
+	// content.
+	NoEmpty bool
+
+	// NoPrefill refuses a history that ends on the model's turn.
+	NoPrefill bool
+
+	// NoOpeningCall refuses a history that opens on a tool call.
+	NoOpeningCall bool
+
+	// ResultsFirst refuses text before the tool results of a message.
+	ResultsFirst bool
+
+	// ResultsLast refuses text after the tool results of the last message.
+	ResultsLast bool
+
+	// LateResults allows other messages between a call and its result.
+	LateResults bool
+
+	// NoLoneThinking refuses thinking that no other output of its response
+	// follows.
+	NoLoneThinking bool
+
+	// SystemAfterUser refuses a system message inside the history unless it
+	// follows the user's turn and is last or precedes the model's.
+	SystemAfterUser bool
+
+	// MaxCacheMarks refuses more cache marks in the messages than this. Zero
+	// is no limit.
+	MaxCacheMarks int
+
+	// UserFirst makes a history that was cut open on a user message.
+	UserFirst bool
+
+	// BindsThinking says that thinking is valid only after the very prefix
+	// that it was made on. Each cut then removes the thinking made before it.
+	// Otherwise the round that holds the open turn's first thinking stays.
+	BindsThinking bool
+
+	// Strict gives the shape that strict compatible servers and chat templates
+	// take: at most one system message, first; then a user message; roles that
+	// alternate, also when tool rounds are not counted; no user message directly
+	// after a tool message; call ids used once; and the user's side last.
+	Strict bool
+}
+
+// IsThinkingRefusal reports whether err is a provider's refusal of a thinking
+// block that was made on another prefix. That happens when requests were sent
+// that replay cannot know of: before winnow was adopted, or under other
+// options. The remedy is one request with [Options.ForceCut].
+func IsThinkingRefusal(err error) bool {
+	if err == nil {
+		return false
+	}
+	text := strings.ReplaceAll(err.Error(), "`", "")
+	return strings.Contains(text, "bound to a different conversation") ||
+		strings.Contains(text, "Invalid signature in thinking block")
+}
