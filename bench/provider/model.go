@@ -1,0 +1,88 @@
+package provider
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+)
+
+// The script.
+const (
+	// Task is what the user asks. The model gives up if a prompt lacks it.
+	Task = "Read the harbour log page by page, and never skip one."
+
+	// Tool is the name of the tool that the model calls, with {"page": n}.
+	Tool = "read_page"
+
+	// Done is the model's last reply.
+	Done = "I have read every page."
+)
+
+// A turn is one response of the model.
+type turn struct {
+	step     int
+	thinking string
+	text     string
+	calls    []call
+}
+
+type call struct {
+	id   string
+	page int
+}
+
+func (c call) arguments() string { return fmt.Sprintf(`{"page":%d}`, c.page) }
+
+// next returns the model's response. It keeps no state: the step is read from
+// the id of the newest call. Every seventh step makes two calls at once.
+func next(p *prompt, steps int) turn {
+	if !p.hasTools {
+		return turn{text: "The user wants the harbour log read. The pages so far hold nothing unusual."}
+	}
+	var t turn
+	for _, x := range p.parts {
+		if x.kind == kindCall {
+			t.step = stepOf(x.id)
+		}
+	}
+	t.step++
+	switch {
+	case !p.says(Task):
+		t.text = "What was I asked to do?"
+	case t.step > steps:
+		t.text = Done
+	default:
+		t.thinking = fmt.Sprintf("The log goes on, so step %d is to read more of it.", t.step)
+		t.calls = []call{{fmt.Sprintf("call_%d_a", t.step), 2 * t.step}}
+		if t.step%7 == 0 {
+			t.calls = append(t.calls, call{fmt.Sprintf("call_%d_b", t.step), 2*t.step + 1})
+		}
+	}
+	return t
+}
+
+// stepOf returns the step in an id that the model made, or else 0.
+func stepOf(id string) (step int) {
+	_, rest, _ := strings.Cut(id, "_")
+	_, _ = fmt.Sscanf(strings.ReplaceAll(rest, "_", " "), "%d", &step)
+	return step
+}
+
+var words = strings.Fields(`the a ship boat crew pilot tide wind north south east west left came
+	loaded with salt coal timber fish rope at dawn noon night after before storm calm and was paid late`)
+
+// Page returns the tool's result for a page: 150 to 550 words.
+func Page(n int) string {
+	random := rand.New(rand.NewPCG(uint64(n), 0))
+	var page strings.Builder
+	fmt.Fprintf(&page, "Page %d", n)
+	for i := range 150 + random.IntN(400) {
+		if i%12 == 0 {
+			page.WriteString(".\n")
+		} else {
+			page.WriteString(" ")
+		}
+		page.WriteString(words[random.IntN(len(words))])
+	}
+	return page.String()
+}

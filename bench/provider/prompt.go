@@ -1,0 +1,135 @@
+package provider
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+type kind string
+
+const (
+	kindTools    kind = "tools"
+	kindText     kind = "text"
+	kindThinking kind = "thinking"
+	kindCall     kind = "call"
+	kindResult   kind = "result"
+)
+
+// A part is one block of a prompt, in any API.
+type part struct {
+	role      string
+	kind      kind
+	id        string // of a call, or of the call that a result answers
+	text      string
+	signature string
+	marked    bool // carries cache_control
+}
+
+// A prompt is a request in the order that a model reads it.
+type prompt struct {
+	parts         []part
+	hasTools      bool
+	stream        bool
+	streamUsage   bool
+	explicitCache bool // only marked prefixes are cached
+}
+
+func (p *prompt) add(x part) { p.parts = append(p.parts, x) }
+
+func (p *prompt) addTools(tools []any) {
+	if p.hasTools = len(tools) > 0; p.hasTools {
+		p.add(part{kind: kindTools, text: canonical(tools)})
+	}
+}
+
+type digest = [sha256.Size]byte
+
+// then extends the digest of a prefix by one part.
+func (x part) then(d digest) digest {
+	h := sha256.New()
+	for _, field := range []string{string(d[:]), x.role, string(x.kind), x.id, x.text, x.signature} {
+		_, _ = fmt.Fprintf(h, "%d:%s", len(field), field)
+	}
+	return digest(h.Sum(nil))
+}
+
+// A prefix is a prompt up to and including one of its parts.
+type prefix struct {
+	digest digest
+	tokens int
+	marked bool
+}
+
+// prefixes returns every prefix, from the empty one to the whole prompt.
+func (p *prompt) prefixes(scale float64) []prefix {
+	const framing = 4
+	all, count := []prefix{{}}, 0
+	for i, x := range p.parts {
+		count += framing + tokens(x.text)
+		all = append(all, prefix{x.then(all[i].digest), int(float64(count) * cmp.Or(scale, 1)), x.marked})
+	}
+	return all
+}
+
+// tokens counts one for every eight letters or digits of a word, and one for
+// every two marks of punctuation in a row.
+func tokens(text string) int {
+	n, letters, marks := 0, 0, 0
+	for _, r := range text {
+		switch {
+		case unicode.IsSpace(r):
+			letters, marks = 0, 0
+		case unicode.IsLetter(r) || unicode.IsDigit(r):
+			if letters%8 == 0 {
+				n++
+			}
+			letters, marks = letters+1, 0
+		default:
+			if marks%2 == 0 {
+				n++
+			}
+			letters, marks = 0, marks+1
+		}
+	}
+	return n
+}
+
+// checkPairs requires each run of calls to be followed at once by one result
+// for each, and every result to have its call in that run.
+func (p *prompt) checkPairs() error {
+	open := map[string]bool{}
+	answering := false
+	for i, x := range p.parts {
+		if x.kind == kindResult {
+			if !open[x.id] {
+				return fmt.Errorf("part %d: the result for %q answers no call just before it", i, x.id)
+			}
+			delete(open, x.id)
+			answering = true
+			continue
+		}
+		if len(open) > 0 && (answering || x.role != "assistant") {
+			return fmt.Errorf("part %d: calls without results before it: %v", i, open)
+		}
+		answering = false
+		if x.kind == kindCall {
+			open[x.id] = true
+		}
+	}
+	if len(open) > 0 {
+		return fmt.Errorf("the last calls have no results: %v", open)
+	}
+	return nil
+}
+
+func (p *prompt) says(text string) bool {
+	for _, x := range p.parts {
+		if x.role == "user" && x.kind == kindText && strings.Contains(x.text, text) {
+			return true
+		}
+	}
+	return false
+}

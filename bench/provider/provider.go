@@ -1,0 +1,146 @@
+// Package provider is a stand-in for the four APIs, to be served on loopback.
+// It imports the standard library alone, so that a mistake in winnow cannot be
+// repeated here and pass unseen.
+//
+// It refuses what the providers document that they refuse: calls and results
+// that do not pair, thinking cut off from what it is bound to, and a prompt
+// larger than its window. It bills with a tokenizer and a prompt cache of its
+// own. Its model is a script: read page after page with one tool, then say
+// [Done].
+package provider
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+)
+
+// Provider is an [http.Handler] that knows each API by the end of its path.
+type Provider struct {
+	// Window is the most tokens that a prompt may have.
+	Window int
+
+	// Steps is how many rounds of calls the model makes before it is done.
+	Steps int
+
+	// Scale multiplies the tokenizer's counts. The default is 1.
+	Scale float64
+
+	// Accepted, if set, is told of each request that is billed.
+	Accepted func(body []byte, promptTokens int)
+
+	mu     sync.Mutex
+	bill   Bill
+	cached map[digest]bool
+}
+
+// Bill is what a Provider has seen.
+type Bill struct {
+	// Requests were answered, and Summaries of them asked for a summary.
+	Requests, Summaries int
+
+	// Prompt is the tokens of all answered prompts, and CacheRead the part of
+	// them that came from the cache.
+	Prompt, CacheRead int
+
+	// Overflows were refused for their size, and Unbound for thinking that was
+	// made on another prefix.
+	Overflows, Unbound int
+
+	// Invalid holds the reason for every other refusal.
+	Invalid []string
+}
+
+// Bill returns the totals so far.
+func (p *Provider) Bill() Bill {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.bill
+}
+
+// An api is one of the four dialects.
+type api interface {
+	// read decodes a request and checks it against the API's rules.
+	read(body []byte) (*prompt, error)
+
+	// refuse answers a request that breaks a rule.
+	refuse(w http.ResponseWriter, reason string)
+
+	// overflow answers a request that is too large.
+	overflow(w http.ResponseWriter, p *prompt, tokens, window int)
+
+	// answer writes the model's turn.
+	answer(w http.ResponseWriter, p *prompt, t turn, u usage)
+}
+
+func route(path string) api {
+	switch {
+	case strings.HasSuffix(path, "/messages"), strings.HasSuffix(path, "/invoke"):
+		return anthropic{}
+	case strings.HasSuffix(path, "/chat/completions"):
+		return chat{}
+	case strings.HasSuffix(path, "/responses"):
+		return responses{}
+	case strings.HasSuffix(path, ":generateContent"):
+		return gemini{}
+	case strings.HasSuffix(path, ":streamGenerateContent"):
+		return gemini{stream: true}
+	}
+	return nil
+}
+
+// ServeHTTP answers one request.
+func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	dialect := route(r.URL.Path)
+	if dialect == nil {
+		http.NotFound(w, r)
+		return
+	}
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
+	req, err := dialect.read(body)
+	if err != nil {
+		p.note(func(b *Bill) {
+			if errors.Is(err, errUnbound) {
+				b.Unbound++
+			} else {
+				b.Invalid = append(b.Invalid, err.Error())
+			}
+		})
+		dialect.refuse(w, err.Error())
+		return
+	}
+	prefixes := req.prefixes(p.Scale)
+	u := usage{prompt: prefixes[len(prefixes)-1].tokens}
+	if u.prompt > p.Window {
+		p.note(func(b *Bill) { b.Overflows++ })
+		dialect.overflow(w, req, u.prompt, p.Window)
+		return
+	}
+	p.note(func(b *Bill) {
+		if p.cached == nil {
+			p.cached = map[digest]bool{}
+		}
+		u.read, u.written = useCache(p.cached, prefixes, req.explicitCache)
+		b.Requests++
+		b.Prompt += u.prompt
+		b.CacheRead += u.read
+		if !req.hasTools {
+			b.Summaries++
+		}
+	})
+	if p.Accepted != nil {
+		p.Accepted(body, u.prompt)
+	}
+	dialect.answer(w, req, next(req, p.Steps), u)
+}
+
+func (p *Provider) note(change func(*Bill)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.bill)
+}
