@@ -35,9 +35,8 @@ type Message struct {
 	// when you edit the message: wire writes the edits into it.
 	Raw string
 
-	// origin is one more than the message's index in the history. It is set
-	// only on the copies that a strategy is given, so that copies of those can
-	// be traced.
+	// origin is one more than the message's index in [Input.Messages], so that
+	// a strategy's copies can be traced. It is zero everywhere else.
 	origin int
 }
 
@@ -95,7 +94,7 @@ type Block struct {
 	Sealed bool
 
 	// Compaction marks an opaque block by which the provider replaced the
-	// history before it. The block and all that precedes it always stay.
+	// history before it. The block always stays.
 	Compaction bool
 
 	// Data is the content of an opaque block, less any cache mark.

@@ -25,6 +25,10 @@ type Rules struct {
 	// LateResults allows other messages between a call and its result.
 	LateResults bool
 
+	// NoSplitResponse refuses another model message between a call and its
+	// result. Otherwise neighbouring model messages count as one response.
+	NoSplitResponse bool
+
 	// NoLoneThinking refuses thinking that no other output of its response
 	// follows.
 	NoLoneThinking bool
@@ -44,6 +48,10 @@ type Rules struct {
 	// that it was made on. Each cut then removes the thinking made before it.
 	// Otherwise the round that holds the open turn's first thinking stays.
 	BindsThinking bool
+
+	// ThinkingOptional lets a strategy remove the thinking of finished turns
+	// and keep the rest of their messages.
+	ThinkingOptional bool
 
 	// Strict gives the shape that strict compatible servers and chat templates
 	// take: at most one system message, first; then a user message; roles that
