@@ -84,20 +84,17 @@ func providerRules(format Format, model models.Model) Rules {
 	case FormatAnthropic:
 		r = Rules{NoEmpty: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true}
 	case FormatOpenAIChat:
-		r = Rules{UserFirst: true}
+		r = Rules{NoSplitResponse: true, UserFirst: true}
 	case FormatOpenAIResponses:
 		r = Rules{NoLoneThinking: true, UserFirst: true}
 	case FormatGemini:
 		r = Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true}
 	}
-	switch model.Family {
-	case models.Claude:
-		r.NoPrefill = model.Version >= 406
-		r.BindsThinking = model.Version >= 501
-	case models.Gemini:
-		r.NoPrefill = model.Version >= 306
-		r.ResultsLast = r.NoPrefill
-	}
+	// These come from the model, and so hold behind a gateway of any format.
+	r.NoPrefill = model.RefusesPrefill()
+	r.ResultsLast = r.NoPrefill && format == FormatGemini
+	r.BindsThinking = model.BindsThinking()
+	r.ThinkingOptional = format == FormatAnthropic && !r.BindsThinking
 	return r
 }
 

@@ -8,21 +8,22 @@
 package bpe
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"unicode/utf8"
 )
 
 var (
-	o200k  = newEncoding("o200k_base", splitO200k)
-	cl100k = newEncoding("cl100k_base", splitCl100k)
+	o200k  = sync.OnceValue(func() *vocabulary { return loadVocabulary("o200k_base") })
+	cl100k = sync.OnceValue(func() *vocabulary { return loadVocabulary("cl100k_base") })
 )
 
 // O200k returns the tokens of text in o200k_base.
-func O200k(text string) int { return o200k().count(text) }
+func O200k(text string) int { return count(text, splitO200k, o200k(), noRank) }
 
 // Cl100k returns the tokens of text in cl100k_base.
-func Cl100k(text string) int { return cl100k().count(text) }
+func Cl100k(text string) int { return count(text, splitCl100k, cl100k(), noRank) }
 
 // Lookup returns the counter of the named encoding.
 func Lookup(name string) (func(text string) int, error) {
@@ -39,31 +40,67 @@ func Lookup(name string) (func(text string) int, error) {
 	return nil, fmt.Errorf("unknown encoding %q: want o200k_base, cl100k_base, p50k_base, p50k_edit or r50k_base", name)
 }
 
-type encoding struct {
-	vocabulary *vocabulary
-	split      splitter
+// An Imitation stands in for a tokenizer that is not public. Such tokenizers
+// differ from OpenAI's less by a constant factor than in where they split: none
+// joins punctuation to the word or line break after it. Splitting as they do
+// gives an estimate that holds for prose, code and numbers alike.
+type Imitation struct {
+	// Multilingual chooses the vocabulary of o200k_base over that of
+	// cl100k_base, which has few words of languages other than English.
+	Multilingual bool
+
+	// SingleDigits makes each digit a token, instead of up to three.
+	SingleDigits bool
+
+	// WordRanks imitates a smaller vocabulary: words in ASCII are spelt with
+	// this many of the commonest tokens only. Zero is all of them.
+	WordRanks uint32
 }
 
-func newEncoding(name string, split splitter) func() *encoding {
-	return sync.OnceValue(func() *encoding {
-		fillClasses()
-		return &encoding{loadVocabulary(name), split}
-	})
+// Count returns the tokens of text.
+func (m Imitation) Count(text string) int {
+	load, split := cl100k, splitPlain
+	if m.Multilingual {
+		load = o200k
+	}
+	if m.SingleDigits {
+		split = splitPlainDigits
+	}
+	return count(text, split, load(), cmp.Or(m.WordRanks, noRank))
 }
 
-func (e *encoding) count(text string) int {
+func count(text string, split splitter, v *vocabulary, wordRanks uint32) int {
+	fillClasses()
 	if !utf8.ValidString(text) {
 		text = string([]rune(text))
 	}
 	tokens := 0
 	for start := 0; start < len(text); {
-		end := e.split(text, start)
-		if end-start == 1 || e.vocabulary.has(text, start, end) {
+		end := split(text, start)
+		switch {
+		case end-start == 1:
 			tokens++
-		} else {
-			tokens += e.vocabulary.merge(text, start, end)
+		case wordRanks != noRank && isASCIIWord(text[start:end]):
+			if v.rank(text, start, end) < wordRanks {
+				tokens++
+			} else {
+				tokens += v.merge(text, start, end, wordRanks)
+			}
+		case v.has(text, start, end):
+			tokens++
+		default:
+			tokens += v.merge(text, start, end, noRank)
 		}
 		start = end
 	}
 	return tokens
+}
+
+func isASCIIWord(piece string) bool {
+	for i := range len(piece) {
+		if piece[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return classes[piece[len(piece)-1]]&letter != 0
 }

@@ -36,7 +36,12 @@ func FuzzCount(f *testing.F) {
 	for _, text := range awkward {
 		f.Add(text)
 	}
-	f.Fuzz(func(t *testing.T, text string) { requireSameAsTiktoken(t, text) })
+	f.Fuzz(func(t *testing.T, text string) {
+		requireSameAsTiktoken(t, text)
+		n := Imitation{SingleDigits: true, WordRanks: 8000}.Count(text)
+		require.Equal(t, text != "", n > 0)
+		require.LessOrEqual(t, n, len(string([]rune(text))))
+	})
 }
 
 func TestManyScripts(t *testing.T) {
@@ -67,11 +72,11 @@ func TestLongRuns(t *testing.T) {
 }
 
 func TestEveryTokenHasItsRank(t *testing.T) {
-	for name, e := range map[string]*encoding{"o200k_base": o200k(), "cl100k_base": cl100k()} {
+	for name, v := range map[string]*vocabulary{"o200k_base": o200k(), "cl100k_base": cl100k()} {
 		ranks, err := loader.NewOfflineLoader().LoadTiktokenBpe(name + ".tiktoken")
 		require.NoError(t, err)
 		for token, rank := range ranks {
-			if got := e.vocabulary.rank(token, 0, len(token)); got != uint32(rank) || len(token) > 128 {
+			if got := v.rank(token, 0, len(token)); got != uint32(rank) || len(token) > 128 {
 				t.Fatalf("%s: %q has rank %d, want %d and at most 128 bytes", name, token, got, rank)
 			}
 		}
@@ -101,4 +106,22 @@ func TestLookup(t *testing.T) {
 func TestOrdinaryTextAllocatesNothing(t *testing.T) {
 	const text = "func (s *Server) handleUnsubscribe(w http.ResponseWriter) { // größer, 日本語\n}"
 	assert.Zero(t, testing.AllocsPerRun(10, func() { O200k(text) }))
+}
+
+func TestImitation(t *testing.T) {
+	for _, c := range []struct {
+		imitation Imitation
+		text      string
+		want      int
+	}{
+		{Imitation{}, "self.name;\n", 5},
+		{Imitation{}, "it's 123456", 5},
+		{Imitation{SingleDigits: true}, "it's 123456", 9},
+		{Imitation{}, " photosynthesis", 2},
+		{Imitation{WordRanks: 256}, " photosynthesis", 15},
+		{Imitation{WordRanks: 256}, "您好", Cl100k("您好")},
+		{Imitation{Multilingual: true}, " спасибо", 1},
+	} {
+		assert.Equal(t, c.want, c.imitation.Count(c.text), "%+v of %q", c.imitation, c.text)
+	}
 }

@@ -7,11 +7,11 @@ const shortPiece = 32
 
 // merge returns how many tokens text[start:end] becomes. It begins with single
 // bytes, and keeps joining the two neighbours that make the token of lowest
-// rank, the leftmost first.
+// rank, the leftmost first, while that rank is below the limit.
 //
 // A tournament tree finds each such pair in logarithmic time, so a long run of
 // one character costs little more for each byte than a word does.
-func (v *vocabulary) merge(text string, start, end int) int {
+func (v *vocabulary) merge(text string, start, end int, limit uint32) int {
 	size := end - start
 	leaves := 1 << bits.Len(uint(size-1))
 
@@ -41,7 +41,7 @@ func (v *vocabulary) merge(text string, start, end int) int {
 	}
 
 	parts := size
-	for ; tree[1] != noRank; parts-- {
+	for ; tree[1] < limit; parts-- {
 		left := tree.winner()
 		right := left + int(length[left])
 		next := right + int(length[right])

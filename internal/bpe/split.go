@@ -122,6 +122,36 @@ func splitCl100k(text string, start int) int {
 	return space(text, start)
 }
 
+// splitPlain takes a contraction, a word or a run of symbols with at most a
+// space before it, up to three digits, or white space.
+func splitPlain(text string, start int) int {
+	if end := contraction(text, start); end > start {
+		return end
+	}
+	c, end := peek(text, start)
+	if c == digit {
+		return digits(text, end)
+	}
+	if text[start] == ' ' {
+		c, end = peek(text, end)
+	}
+	switch {
+	case c&(letter|mark) != 0:
+		return skip(text, end, letter|mark)
+	case c == symbol:
+		return skip(text, end, symbol|mark)
+	}
+	return space(text, start)
+}
+
+// splitPlainDigits is splitPlain with each digit by itself.
+func splitPlainDigits(text string, start int) int {
+	if c, end := peek(text, start); c == digit {
+		return end
+	}
+	return splitPlain(text, start)
+}
+
 // casedWord takes capitals and then small letters. Marks and caseless letters
 // pass for either, so where no small letter follows, the last of them serves as
 // one and the capitals after it are left for the next piece.

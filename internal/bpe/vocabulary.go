@@ -43,12 +43,14 @@ func loadVocabulary(name string) *vocabulary {
 	must(err)
 	defer file.Close()
 
-	v := &vocabulary{seed: maphash.MakeSeed(), starts: []uint32{0}}
+	// These are about the sizes that o200k_base, the larger, needs.
+	const tokens, longBytes = 200_000, 800_000
+	v := &vocabulary{seed: maphash.MakeSeed(), long: make([]byte, 0, longBytes), starts: make([]uint32, 1, tokens)}
 	for i := range v.pairs {
 		v.pairs[i] = noRank
 	}
 	var token []byte
-	var keys []uint64
+	keys := make([]uint64, 0, tokens)
 	lines := bufio.NewScanner(file)
 	for rank := uint32(0); lines.Scan(); rank++ {
 		encoded, _, _ := bytes.Cut(lines.Bytes(), []byte(" "))
