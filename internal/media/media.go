@@ -1,0 +1,60 @@
+// Package media measures inline images, documents and recordings, so that they
+// can be priced. It reads no more of a file than that takes, and damaged
+// content gives zero or a guess, never an error.
+package media
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/binary"
+	"image"
+	_ "image/gif" // The formats that providers take.
+	_ "image/jpeg"
+	_ "image/png"
+	"io"
+	"strings"
+
+	_ "golang.org/x/image/webp"
+)
+
+// reader decodes base64 in either alphabet, padded or not: Google's SDKs send
+// the URL-safe one.
+func reader(encoded string) io.Reader {
+	encoding := base64.RawStdEncoding
+	if strings.Contains(encoded, "-") || strings.Contains(encoded, "_") {
+		encoding = base64.RawURLEncoding
+	}
+	return base64.NewDecoder(encoding, strings.NewReader(strings.TrimRight(encoded, "=\r\n")))
+}
+
+// Decode returns the bytes of base64 text, as far as it is valid.
+func Decode(encoded string) []byte {
+	data, _ := io.ReadAll(reader(encoded))
+	return data
+}
+
+// ImageSize returns the dimensions of an image in base64, from its header.
+func ImageSize(encoded string) (width, height int, ok bool) {
+	config, _, err := image.DecodeConfig(reader(encoded))
+	return config.Width, config.Height, err == nil && config.Width > 0 && config.Height > 0
+}
+
+// Seconds returns the length of a recording. WAV and MP4 files state theirs;
+// any other is taken to have bytesPerSecond.
+func Seconds(data []byte, bytesPerSecond float64) float64 {
+	if len(data) >= 32 && string(data[8:16]) == "WAVEfmt " {
+		if rate := binary.LittleEndian.Uint32(data[28:]); rate > 0 {
+			bytesPerSecond = float64(rate)
+		}
+	}
+	if len(data) >= 8 && string(data[4:8]) == "ftyp" {
+		// A version 0 movie header has a time scale and a duration after three words.
+		if _, header, _ := bytes.Cut(data, []byte("mvhd\x00")); len(header) >= 19 {
+			scale, duration := binary.BigEndian.Uint32(header[11:]), binary.BigEndian.Uint32(header[15:])
+			if scale > 0 && duration > 0 {
+				return float64(duration) / float64(scale)
+			}
+		}
+	}
+	return float64(len(data)) / bytesPerSecond
+}
