@@ -1,0 +1,170 @@
+package wire
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/winnow/winnow"
+	"github.com/tidwall/gjson"
+)
+
+// anthropic is the codec of Anthropic's Messages API.
+type anthropic struct{}
+
+func (anthropic) layout() layout {
+	return layout{
+		history: "messages", system: []string{"system"}, reserve: []string{"max_tokens"},
+		marks: []string{cacheControlKey}, resultsTogether: true,
+	}
+}
+
+func (anthropic) readSettings(body object, req *Request) {
+	body.each(body.get("tools"), func(o object) {
+		t := readTool(o, "input_schema")
+		if kind := o.str("type"); kind != "custom" {
+			t.Type = kind
+		}
+		req.Tools = append(req.Tools, t)
+	})
+}
+
+func (c anthropic) readSystem(r *reader, v gjson.Result) []winnow.Block {
+	return readContent(r, v, c.readBlock)
+}
+
+func (c anthropic) readMessage(o object) winnow.Message {
+	if v := o.get("tool_calls"); v.Exists() {
+		o.fail(v, `"tool_calls" belongs to %s`, winnow.FormatOpenAIChat)
+	}
+	return newMessage(readRole(o, "user", "assistant", "system"), readContent(o.reader, o.need("content"), c.readBlock)...)
+}
+
+func (c anthropic) readBlock(o object) winnow.Block {
+	b := newBlock(o)
+	switch o.str("type") {
+	case "tool_use":
+		b.Kind, b.CallID, b.Name, b.Arguments = winnow.BlockToolCall, o.str("id"), o.str("name"), canonical(o.get("input").Raw)
+	case "tool_result":
+		b.CallID, b.IsError = o.str("tool_use_id"), o.get("is_error").Bool()
+		readResult(&b, o.reader, o.get("content"), c.readPart)
+	case "thinking":
+		b.Kind, b.Text, b.Signature = winnow.BlockThinking, o.str("thinking"), o.str("signature")
+	case "redacted_thinking":
+		b.Kind, b.Signature = winnow.BlockThinking, o.str("data")
+	default:
+		return c.readPart(o)
+	}
+	return b
+}
+
+// readPart reads the blocks that may also stand inside a result.
+func (anthropic) readPart(o object) winnow.Block {
+	b := newBlock(o)
+	kind := o.need("type").Str
+	text := ""
+	switch kind {
+	case "text":
+		b.Kind, b.Text = winnow.BlockText, o.str("text")
+		return b
+	case "image", "document":
+		source := o.child("source")
+		switch source.str("type") {
+		case "text":
+			text = source.str("data")
+		case "content":
+			if text = source.get("content").Str; text == "" {
+				text = joinTexts(source.get("content"))
+			}
+		default:
+			b.Kind = winnow.BlockMedia
+			b.Media = &winnow.Media{MIME: source.str("media_type"), Base64: source.str("data"), URL: source.str("url", "file_id")}
+			if b.Media.MIME == "" && kind == "image" {
+				b.Media.MIME = anyImage
+			} else if b.Media.MIME == "" {
+				b.Media.MIME = pdf
+			}
+			return b
+		}
+	case "search_result":
+		text = joinTexts(o.get("content"))
+	}
+	b = opaque(o)
+	b.Text = text
+	switch {
+	case kind == "compaction":
+		// One without content failed, and replaces nothing.
+		b.Text, b.Compaction = o.get("content").Str, o.has("content")
+	case strings.HasSuffix(kind, "_tool_use"):
+		b.CallID, b.Name = o.str("id"), o.str("name")
+	case strings.HasSuffix(kind, "_tool_result"):
+		b.CallID = o.str("tool_use_id")
+	}
+	return b
+}
+
+func (anthropic) writeSystem(w *writer, m winnow.Message) string {
+	return w.content(m.Role, m.Blocks, gjson.Parse(m.Raw))
+}
+
+func (anthropic) writeMessage(w *writer, m, was winnow.Message) []string {
+	p := withRole(m, was, "assistant", "system")
+	if was.Raw == "" {
+		return []string{string(p.set("content", w.parts(m.Role, m.Blocks)))}
+	}
+	return []string{string(p.set("content", w.content(m.Role, m.Blocks, p.get("content"))))}
+}
+
+func (c anthropic) writeBlock(w *writer, _ winnow.Role, b, was winnow.Block) patch {
+	var p patch
+	switch b.Kind {
+	case winnow.BlockText:
+		p = start(was, `{"type":"text"}`).text("text", b.Text)
+	case winnow.BlockToolCall:
+		p = start(was, `{"type":"tool_use"}`).text("id", b.CallID).text("name", b.Name)
+		if was.Raw == "" || b.Arguments != was.Arguments {
+			p = p.set("input", argumentsObject(b.Arguments))
+		}
+	case winnow.BlockToolResult:
+		p = start(was, `{"type":"tool_result"}`).text("tool_use_id", b.CallID)
+		if !sameResult(b, was) {
+			// A mark that was on the text is now the result's own.
+			p = w.result(p, "content", b, "")
+			was.Cache = canonical(p.get(cacheControlKey).Raw)
+		}
+		if b.IsError != was.IsError {
+			p = p.set("is_error", strconv.FormatBool(b.IsError))
+		}
+	case winnow.BlockThinking: // which takes no mark
+		if rawType(was.Raw) == "redacted_thinking" {
+			return patch(was.Raw).text("data", b.Signature)
+		}
+		return start(was, `{"type":"thinking"}`).text("thinking", b.Text).text("signature", b.Signature)
+	case winnow.BlockMedia:
+		if p = patch(was.Raw); p == "" {
+			p = c.writeMedia(w, b.Media)
+		}
+	default:
+		p = w.opaque(b, was)
+	}
+	return w.mark(p, b, was)
+}
+
+func (anthropic) writeMedia(w *writer, m *winnow.Media) patch {
+	p := patch(`{"type":"image"}`)
+	if m.MIME == pdf {
+		p = `{"type":"document"}`
+	} else if !isImage(m) {
+		w.fail("%s takes no media of type %q", w.format, m.MIME)
+	}
+	switch {
+	case m.Base64 != "":
+		return p.text("source.type", "base64").text("source.media_type", m.MIME).text("source.data", m.Base64)
+	case isFileID(m):
+		return p.text("source.type", "file").text("source.file_id", m.URL)
+	}
+	return p.text("source.type", "url").text("source.url", m.URL)
+}
+
+func (anthropic) writeTools(tools []winnow.Tool) string {
+	return declare(tools, "{}", "", "input_schema")
+}

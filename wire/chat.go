@@ -1,0 +1,271 @@
+package wire
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/winnow/winnow"
+	"github.com/tidwall/gjson"
+)
+
+// chat is the codec of OpenAI's Chat Completions, and of the servers that copy
+// it. A message's blocks are its thinking, its content, a refusal or recording,
+// and its calls, in that order.
+type chat struct{}
+
+// The members in which compatible servers keep thinking: as text, and signed.
+var (
+	thinkingKeys = []string{"reasoning_content", "reasoning"}
+	signedKeys   = []string{"reasoning_details", "thinking_blocks"}
+)
+
+func (chat) layout() layout {
+	return layout{
+		history: "messages", reserve: []string{"max_completion_tokens", "max_tokens"},
+		marks: []string{cacheControlKey, breakpointKey},
+	}
+}
+
+func (chat) readSettings(body object, req *Request) {
+	body.each(body.get("tools"), func(o object) {
+		t := readTool(o.child("function", "custom"), "parameters", "format")
+		if !o.has("function", "custom") {
+			t.Type = o.str("type")
+		}
+		req.Tools = append(req.Tools, t)
+	})
+	body.each(body.get("functions"), func(o object) { req.Tools = append(req.Tools, readTool(o, "parameters")) })
+}
+
+func (chat) readSystem(*reader, gjson.Result) []winnow.Block { return nil }
+
+func (c chat) readMessage(o object) winnow.Message {
+	role := readRole(o, "user", "assistant", "tool", "system", "developer", "function")
+	if name := o.str("role"); name == "tool" || name == "function" {
+		return newMessage(role, c.readResult(o))
+	}
+	if role != winnow.RoleAssistant {
+		return newMessage(role, readContent(o.reader, o.need("content"), c.readPart)...)
+	}
+	var blocks []winnow.Block
+	if text, signed := o.get(thinkingKeys...), o.get(signedKeys...); text.Type == gjson.String || signed.Get("0").Exists() {
+		blocks = append(blocks, winnow.Block{Kind: winnow.BlockThinking, Text: text.Str, Signature: canonical(signed.Raw)})
+	}
+	var calls []winnow.Block
+	o.each(o.get("tool_calls"), func(call object) { calls = append(calls, c.readCall(call)) })
+	if o.has("function_call") {
+		calls = append(calls, c.readCall(o.child("function_call")))
+	}
+	// Beside calls, clients write "" as often as null to mean no content.
+	if content := readContent(o.reader, o.get("content"), c.readPart); len(calls) == 0 || !plain(content) || content[0].Text != "" {
+		blocks = append(blocks, content...)
+	}
+	for _, key := range []string{"refusal", "audio"} {
+		if v := o.get(key); v.Exists() && v.Raw != `""` {
+			blocks = append(blocks, winnow.Block{Kind: winnow.BlockOpaque, Text: v.Str, Data: string(patch("{}").set(key, canonical(v.Raw)))})
+		}
+	}
+	return newMessage(role, append(blocks, calls...)...)
+}
+
+func (c chat) readBlock(o object) winnow.Block {
+	switch {
+	case o.has("role"):
+		return c.readResult(o)
+	case o.has("function", "custom", "arguments"):
+		return c.readCall(o)
+	}
+	return c.readPart(o)
+}
+
+func (c chat) readResult(o object) winnow.Block {
+	b := winnow.Block{Raw: o.value.Raw, CallID: o.str("tool_call_id"), Name: o.str("name")}
+	readResult(&b, o.reader, o.get("content"), c.readPart)
+	return b
+}
+
+// readCall reads an element of tool_calls, or the older function_call, which is
+// the function alone.
+func (chat) readCall(o object) winnow.Block {
+	function := o
+	if o.has("function", "custom") {
+		function = o.child("function", "custom")
+	}
+	return winnow.Block{
+		Kind: winnow.BlockToolCall, Raw: o.value.Raw, CallID: o.str("id"),
+		Name: function.str("name"), Arguments: textOrJSON(function.get("arguments", "input")),
+		Signature: o.get("extra_content").Get("google.thought_signature").Str,
+	}
+}
+
+func (chat) readPart(o object) winnow.Block {
+	b := newBlock(o)
+	b.Kind = winnow.BlockMedia
+	switch kind := o.need("type").Str; kind {
+	case "text":
+		b.Kind, b.Text = winnow.BlockText, o.str("text")
+	case "image_url":
+		if url := o.get("image_url"); url.Type == gjson.String {
+			b.Media = mediaAt(url.Str, anyImage, "")
+		} else {
+			image := o.child("image_url")
+			b.Media = mediaAt(image.str("url"), anyImage, image.str("detail"))
+		}
+	case "input_audio":
+		b.Media = readAudio(o)
+	case "file":
+		b.Media = readFile(o.child("file"))
+	case "tool_use", "tool_result":
+		// As opaque parts, a call and its result could be cut apart.
+		o.fail(o.value, "a %q block belongs to %s", kind, winnow.FormatAnthropic)
+	default:
+		b = opaque(o)
+		b.Text = o.get("refusal").Str
+	}
+	return b
+}
+
+func (chat) writeSystem(*writer, winnow.Message) string { return "" }
+
+// chatBlocks is a message's blocks by the member that holds them.
+type chatBlocks struct{ results, thinking, content, members, calls []winnow.Block }
+
+func sortChatBlocks(blocks []winnow.Block) (s chatBlocks) {
+	for _, b := range blocks {
+		into := &s.content
+		switch {
+		case b.Kind == winnow.BlockToolResult:
+			into = &s.results
+		case b.Kind == winnow.BlockThinking:
+			into = &s.thinking
+		case b.Kind == winnow.BlockToolCall:
+			into = &s.calls
+		case b.Kind == winnow.BlockOpaque && b.Raw == "" && isObject(b.Data) && rawType(b.Data) == "":
+			into = &s.members
+		}
+		*into = append(*into, b)
+	}
+	return s
+}
+
+func (c chat) writeMessage(w *writer, m, was winnow.Message) []string {
+	now := sortChatBlocks(m.Blocks)
+	var out []string
+	for _, b := range now.results {
+		out = append(out, w.block(winnow.RoleTool, b))
+	}
+	if len(out) > 0 && len(out) == len(m.Blocks) {
+		return out
+	}
+	if was.Role == winnow.RoleTool {
+		was = winnow.Message{}
+	}
+	p, old := withRole(m, was, "assistant", "system"), sortChatBlocks(was.Blocks)
+	if !identical(now.thinking, old.thinking) {
+		p = c.writeThinking(p, now.thinking)
+	}
+	if !identical(now.members, old.members) {
+		p = p.remove("refusal", "audio")
+		for _, b := range now.members {
+			if m := parseObject(canonical(b.Data)).find("refusal", "audio"); m.key != "" {
+				p = p.set(m.key, m.value.Raw)
+			}
+		}
+	}
+	switch {
+	case len(now.content) == 0 && len(now.calls)+len(now.members) == 0:
+		p = p.text("content", "")
+	case was.Raw != "" && identical(now.content, old.content):
+	case len(now.content) == 0:
+		p = p.set("content", "null")
+	default:
+		p = p.set("content", w.content(m.Role, now.content, p.get("content")))
+	}
+	if !identical(now.calls, old.calls) {
+		p = c.writeCalls(w, p, now.calls)
+	}
+	return append(out, string(p))
+}
+
+func (chat) writeThinking(p patch, thinking []winnow.Block) patch {
+	if len(thinking) == 0 {
+		return p.remove(slices.Concat(thinkingKeys, signedKeys)...)
+	}
+	return p.text(p.spelling(thinkingKeys...), paragraphs(thinking))
+}
+
+func (chat) writeCalls(w *writer, p patch, calls []winnow.Block) patch {
+	switch {
+	case len(calls) == 0: // an empty array would be refused
+		return p.remove("tool_calls", "function_call")
+	case len(calls) == 1 && calls[0].CallID == "" && p.get("function_call").IsObject():
+		return p.set("function_call", w.block(winnow.RoleAssistant, calls[0]))
+	}
+	return p.remove("function_call").set("tool_calls", w.parts(winnow.RoleAssistant, calls))
+}
+
+func (c chat) writeBlock(w *writer, role winnow.Role, b, was winnow.Block) patch {
+	switch b.Kind {
+	case winnow.BlockText:
+		return w.mark(start(was, `{"type":"text"}`).text("text", b.Text), b, was)
+	case winnow.BlockToolCall:
+		return c.writeCall(b, was)
+	case winnow.BlockToolResult:
+		p := start(was, `{"role":"tool"}`)
+		if b.CallID != was.CallID {
+			p = p.text("role", "tool").text("tool_call_id", b.CallID)
+		} else if was.Raw == "" {
+			p = p.text("role", "function").text("name", b.Name)
+		}
+		if sameResult(b, was) {
+			return p
+		}
+		return w.result(p, "content", b, b.Cache)
+	case winnow.BlockMedia:
+		if was.Raw != "" {
+			return w.mark(patch(was.Raw), b, was)
+		}
+		if role != winnow.RoleUser {
+			w.fail("%s takes media only in a user message", w.format)
+		}
+		return w.mark(c.writeMedia(w, b.Media), b, was)
+	}
+	return w.mark(w.opaque(b, was), b, was)
+}
+
+func (chat) writeCall(b, was winnow.Block) patch {
+	p := patch(was.Raw)
+	name, arguments := "function.name", "function.arguments"
+	switch {
+	case p.get("custom").IsObject():
+		name, arguments = "custom.name", "custom.input"
+	case p.get("function").IsObject():
+	case p != "" && b.CallID == was.CallID:
+		name, arguments = "name", "arguments"
+	case freeText(b):
+		p, name, arguments = `{"id":"","type":"custom"}`, "custom.name", "custom.input"
+	default:
+		p, b.Arguments = `{"id":"","type":"function"}`, cmp.Or(b.Arguments, "{}")
+	}
+	fresh := string(p) != was.Raw
+	if p = p.optional("id", b.CallID).text(name, b.Name); !fresh && b.Arguments == was.Arguments {
+		return p
+	}
+	return p.text(arguments, b.Arguments)
+}
+
+func (chat) writeMedia(w *writer, m *winnow.Media) patch {
+	switch {
+	case isImage(m) && !isFileID(m):
+		return patch(`{"type":"image_url"}`).text("image_url.url", mediaURL(m)).optional("image_url.detail", m.Detail)
+	case isAudio(m):
+		return writeAudio(m)
+	case m.Base64 == "" && !isFileID(m):
+		w.fail("%s takes only images by their address, not %q", w.format, m.MIME)
+	}
+	return patch(`{"type":"file"}`).set("file", string(writeFile("{}", m)))
+}
+
+func (chat) writeTools(tools []winnow.Tool) string {
+	return declare(tools, `{"type":"function"}`, "function.", "parameters")
+}

@@ -1,0 +1,145 @@
+package wire_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/testkit"
+	"github.com/winnow/winnow/wire"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+)
+
+var formats = []winnow.Format{winnow.FormatAnthropic, winnow.FormatOpenAIChat, winnow.FormatOpenAIResponses, winnow.FormatGemini}
+
+// eachRecorded visits every request and conversation of the corpus.
+func eachRecorded(t *testing.T, visit func(name string, format winnow.Format, body []byte)) {
+	t.Helper()
+	dir := testkit.Corpus(t)
+	for _, format := range formats {
+		lines, err := os.ReadFile(filepath.Join(dir, "requests", string(format)+".jsonl"))
+		require.NoError(t, err)
+		for i, line := range bytes.Split(bytes.TrimSpace(lines), []byte("\n")) {
+			visit(fmt.Sprintf("%s.jsonl:%d", format, i+1), format, []byte(gjson.GetBytes(line, "body").Raw))
+		}
+		sessions, err := filepath.Glob(filepath.Join(dir, "sessions", "*."+string(format)+".json"))
+		require.NoError(t, err)
+		require.NotEmpty(t, sessions)
+		for _, path := range sessions {
+			body, err := os.ReadFile(path)
+			require.NoError(t, err)
+			visit(filepath.Base(path), format, body)
+		}
+	}
+}
+
+func TestCorpusFormatIsInferred(t *testing.T) {
+	eachRecorded(t, func(name string, format winnow.Format, body []byte) {
+		req, err := wire.Decode("", body)
+		require.NoError(t, err, name)
+		assert.Equal(t, format, req.Format, name)
+	})
+}
+
+// A request that did not decode the messages has only their Raw to go by.
+func TestCorpusSurvivesJSONAndAnotherRequest(t *testing.T) {
+	eachRecorded(t, func(name string, format winnow.Format, body []byte) {
+		req, err := wire.Decode(format, body)
+		require.NoError(t, err, name)
+		stored, err := json.Marshal(req.Messages)
+		require.NoError(t, err)
+		var loaded []winnow.Message
+		require.NoError(t, json.Unmarshal(stored, &loaded))
+
+		out, err := (&wire.Request{Format: format}).Encode(loaded)
+		require.NoError(t, err, name)
+		again, err := wire.Decode(format, out)
+		require.NoError(t, err, name)
+		require.Len(t, again.Messages, len(req.Messages), name)
+		for i, m := range req.Messages {
+			require.True(t, m.Equal(again.Messages[i]), "%s: message %d", name, i)
+			if m.Raw[0] != '"' || m.Role == winnow.RoleSystem { // a string for a history becomes an item
+				require.Equal(t, m.Raw, again.Messages[i].Raw, "%s: message %d", name, i)
+			}
+		}
+	})
+}
+
+func TestCorpusEditsAreReadBack(t *testing.T) {
+	eachRecorded(t, func(name string, format winnow.Format, body []byte) {
+		req, err := wire.Decode(format, body)
+		require.NoError(t, err, name)
+		editAll(req.Messages)
+		out, err := req.Encode(req.Messages)
+		require.NoError(t, err, name)
+		again, err := wire.Decode(format, out)
+		require.NoError(t, err, name)
+		requireSame(t, req.Messages, again.Messages, name)
+	})
+}
+
+// editAll changes, in place, every block that a strategy may change.
+func editAll(messages []winnow.Message) {
+	for _, m := range messages {
+		for i := range m.Blocks {
+			switch b := &m.Blocks[i]; {
+			case b.Signature != "" || b.Sealed:
+			case b.Kind == winnow.BlockText || b.Kind == winnow.BlockToolResult:
+				b.Text, b.Content = "<edited> \"é\"\n", nil
+			case b.Kind == winnow.BlockToolCall:
+				b.Arguments = `{"z":"<edited>","a":1}`
+			case b.Kind == winnow.BlockMedia:
+				*b = winnow.Block{Kind: winnow.BlockText, Text: "an image", Cache: b.Cache}
+			}
+		}
+	}
+}
+
+// requireSame compares what messages say and their cache marks.
+func requireSame(t require.TestingT, want, got []winnow.Message, note string) {
+	require.Len(t, got, len(want), note)
+	for i := range want {
+		require.Equal(t, bare(want[i]), bare(got[i]), "%s: message %d", note, i)
+	}
+}
+
+// bare returns a message without its Raw.
+func bare(m winnow.Message) winnow.Message {
+	out := winnow.Message{Role: m.Role}
+	for _, b := range m.Blocks {
+		b.Raw, b.Content = "", bare(winnow.Message{Blocks: b.Content}).Blocks
+		out.Blocks = append(out.Blocks, b)
+	}
+	return out
+}
+
+// BenchmarkRoundTrip decodes the largest recorded conversation and encodes it
+// less one round, beside encoding/json merely reading it.
+func BenchmarkRoundTrip(b *testing.B) {
+	body, err := os.ReadFile(filepath.Join(testkit.Corpus(b), "sessions", "pi-refactor.anthropic.json"))
+	require.NoError(b, err)
+	b.Run("wire", func(b *testing.B) {
+		b.SetBytes(int64(len(body)))
+		b.ReportAllocs()
+		for b.Loop() {
+			req, err := wire.Decode(winnow.FormatAnthropic, body)
+			require.NoError(b, err)
+			_, err = req.Encode(req.Messages[2:])
+			require.NoError(b, err)
+		}
+	})
+	b.Run("json.Unmarshal", func(b *testing.B) {
+		b.SetBytes(int64(len(body)))
+		b.ReportAllocs()
+		for b.Loop() {
+			var v any
+			require.NoError(b, json.Unmarshal(body, &v))
+		}
+	})
+}

@@ -1,0 +1,19 @@
+// Package wire turns providers' request bodies into messages and back. It
+// knows Anthropic Messages, OpenAI Chat Completions, OpenAI Responses and
+// Gemini generateContent.
+//
+// [Decode] reads a body, [Request.Options] describes it to
+// [winnow.ApplyStrategy], and [Request.Encode] writes the fitted history back
+// into it. [Fit] does all three for a slice of an SDK's own message type.
+//
+// Only the history is rewritten. A message that was not edited goes out byte
+// for byte, and edits are written into the message's own JSON, so fields and
+// blocks that this package does not know survive, as does the order of keys.
+//
+// One message, item or content of a body is one [winnow.Message]. A system
+// prompt that the body keeps elsewhere comes first. A message that holds only
+// tool results has [winnow.RoleTool] in every format, and "developer" is
+// [winnow.RoleSystem]. Arguments and other content that a body holds as JSON
+// values are read without spacing or optional escapes, so a message is the
+// same however its body was printed.
+package wire

@@ -1,0 +1,242 @@
+package wire
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/winnow/winnow"
+	"github.com/tidwall/gjson"
+)
+
+// Encode returns the body with messages as its history, or a bare array if
+// that is what was decoded. The system prompt goes where the format keeps it.
+//
+// The messages may be edited, built by hand, or decoded by another Request.
+// Those of another format are translated, less their thinking and signatures,
+// which no other provider takes; a block that has no form in this format is an
+// error. Invalid UTF-8 in new text is written as U+FFFD.
+//
+// A Request that was built by hand gets a new body. If it has no Format, it is
+// the one that the messages were decoded from.
+func (r *Request) Encode(messages []winnow.Message) ([]byte, error) {
+	if r.body != "" && slices.EqualFunc(messages, r.read, unedited) {
+		return []byte(r.body), nil
+	}
+	w, err := r.newWriter(messages)
+	if err != nil {
+		return nil, err
+	}
+	prompts := r.promptsIn(w, messages)
+	frame := r.frame(w, messages[:prompts])
+	entries := w.entries(messages, prompts)
+	if w.err != nil {
+		return nil, w.err
+	}
+
+	at := gjson.Get(frame, w.history).Index
+	if r.bare() {
+		at = 0
+	}
+	size := len(frame)
+	for _, e := range entries {
+		size += len(e.json) + 1
+	}
+	out := append(make([]byte, 0, size), frame[:at+1]...)
+	for i, e := range entries {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, e.json...)
+	}
+	return append(out, frame[at+1:]...), nil
+}
+
+// unedited reports whether m is still what was decoded as was.
+func unedited(m, was winnow.Message) bool {
+	return m.Raw == was.Raw && m.Role == was.Role && identical(m.Blocks, was.Blocks)
+}
+
+// promptsIn returns how many leading messages belong outside the history.
+func (r *Request) promptsIn(w *writer, messages []winnow.Message) int {
+	if r.bare() || w.system == nil {
+		return 0
+	}
+	for i, m := range messages {
+		_, inHistory := w.known[m.Raw]
+		// Responses takes system messages in the history, so only what came from
+		// its instructions goes back there.
+		instructions := i == 0 && strings.HasPrefix(m.Raw, `"`)
+		if m.Role != winnow.RoleSystem || inHistory || w.format == winnow.FormatOpenAIResponses && !instructions {
+			return i
+		}
+	}
+	return len(messages)
+}
+
+// frame returns the body with prompts as its system prompt and [] as its history.
+func (r *Request) frame(w *writer, prompts []winnow.Message) string {
+	var p patch
+	switch {
+	case r.bare():
+		return "[]"
+	case r.body == "":
+		p = r.newBody(w)
+	case r.history.Exists():
+		p = patch(r.body[:r.history.Index] + "[]" + r.body[r.history.Index+len(r.history.Raw):])
+	default:
+		p = patch(r.body).set(w.history, "[]")
+	}
+	switch {
+	case slices.EqualFunc(prompts, r.read[:r.prompts], unedited):
+	case len(prompts) == 0:
+		p = p.remove(w.system...)
+	default:
+		merged := winnow.Message{Role: winnow.RoleSystem}
+		for i, m := range prompts {
+			w.index = i
+			m, _ = w.adopt(m)
+			merged.Raw = cmp.Or(merged.Raw, m.Raw)
+			merged.Blocks = append(merged.Blocks, m.Blocks...)
+		}
+		p = p.set(p.spelling(w.system...), w.codec.writeSystem(w, merged))
+	}
+	if r.body == "" {
+		p = p.set(w.history, "[]")
+	}
+	return string(p)
+}
+
+func (r *Request) newBody(w *writer) patch {
+	p := patch("{}")
+	if w.format != winnow.FormatGemini { // whose model is in the URL
+		p = p.optional("model", r.Model)
+	}
+	if r.Reserve > 0 {
+		p = p.set(w.reserve[0], strconv.Itoa(r.Reserve))
+	}
+	if len(r.Tools) > 0 {
+		tools, err := Tools(w.format, r.Tools...)
+		if w.err = err; err == nil {
+			p = p.set("tools", string(tools))
+		}
+	}
+	return p
+}
+
+// writer writes one history and remembers its first error.
+type writer struct {
+	codec codec
+	layout
+	format winnow.Format
+	known  map[string]*winnow.Message // the request's own history, by Raw
+	calls  map[string][]*winnow.Block // those that have no result yet, by id or name
+	ids    int                        // how many call ids were made up
+	index  int                        // of the message being written
+	err    error
+}
+
+func (r *Request) newWriter(messages []winnow.Message) (*writer, error) {
+	format := r.Format
+	if format == "" {
+		format = formatOf(messages)
+	}
+	c, err := codecFor(format)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{codec: c, layout: c.layout(), format: format, known: make(map[string]*winnow.Message, len(r.read)), calls: map[string][]*winnow.Block{}}
+	for i := r.prompts; i < len(r.read); i++ {
+		if m := &r.read[i]; m.Raw[0] == '{' {
+			w.known[m.Raw] = m
+		}
+	}
+	return w, nil
+}
+
+func (w *writer) fail(format string, args ...any) {
+	if w.err == nil {
+		w.err = fmt.Errorf("wire: message %d: %s", w.index, fmt.Sprintf(format, args...))
+	}
+}
+
+// entry is one element of a history on the wire.
+type entry struct {
+	json string
+	kept int // the index of the message that it is the unedited Raw of, or -1
+}
+
+// entries writes messages[from:].
+func (w *writer) entries(messages []winnow.Message, from int) []entry {
+	out := make([]entry, 0, len(messages))
+	for i := from; i < len(messages) && w.err == nil; i++ {
+		w.index = i
+		m, was := w.adopt(messages[i])
+		if w.resultsTogether {
+			m, was, i = w.gatherResults(m, was, messages, i)
+		}
+		switch {
+		case was.Raw != "" && unedited(m, was):
+			out = append(out, entry{m.Raw, i})
+		case len(m.Blocks) == 0 && len(messages[i].Blocks) > 0:
+			// It held only another provider's thinking.
+		default:
+			for _, json := range w.codec.writeMessage(w, m, was) {
+				out = append(out, entry{json, -1})
+			}
+		}
+	}
+	return out
+}
+
+// gatherResults joins the messages of results that follow messages[i], which is
+// m, and returns the index of the last. Those that all came apart in this
+// format stay apart.
+func (w *writer) gatherResults(m, was winnow.Message, messages []winnow.Message, i int) (_, _ winnow.Message, last int) {
+	for open := onlyResults(m.Blocks); open && i+1 < len(messages); i++ {
+		next := messages[i+1]
+		if len(next.Blocks) == 0 || next.Blocks[0].Kind != winnow.BlockToolResult || was.Raw != "" && w.original(next).Raw != "" {
+			break
+		}
+		w.index = i + 1
+		next, nextWas := w.adopt(next)
+		if was.Raw == "" {
+			m.Raw, was = next.Raw, nextWas
+		}
+		m.Blocks = append(slices.Clip(m.Blocks), next.Blocks...)
+		open = onlyResults(next.Blocks)
+	}
+	return m, was, i
+}
+
+// block writes one block, into its Raw if it has one.
+func (w *writer) block(role winnow.Role, b winnow.Block) string {
+	was := w.reread(b.Raw)
+	switch {
+	case b.Kind == winnow.BlockMedia && b.Media == nil:
+		w.fail("a media block has no Media")
+		return "{}"
+	case b.Kind == winnow.BlockOpaque && b.Raw != "":
+		// An unknown part may be read as something else outside its message.
+		was = winnow.Block{Raw: b.Raw, Cache: was.Cache}
+	case b.Kind != was.Kind || b.Kind == winnow.BlockMedia && !sameMedia(b, was):
+		was = winnow.Block{}
+	case identical([]winnow.Block{b}, []winnow.Block{was}):
+		return b.Raw
+	}
+	return string(w.codec.writeBlock(w, role, b, was))
+}
+
+// reread returns the block that raw decodes to, or the zero block.
+func (w *writer) reread(raw string) winnow.Block {
+	if raw == "" {
+		return winnow.Block{}
+	}
+	o := parseObject(raw)
+	if b := w.codec.readBlock(o); o.cause == "" {
+		return b
+	}
+	return winnow.Block{}
+}

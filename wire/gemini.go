@@ -1,0 +1,245 @@
+package wire
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/winnow/winnow"
+	"github.com/tidwall/gjson"
+)
+
+// gemini is the codec of Gemini's generateContent, which takes each key in
+// camel case and in snake case.
+type gemini struct{}
+
+var (
+	callKeys      = []string{"functionCall", "function_call"}
+	responseKeys  = []string{"functionResponse", "function_response"}
+	signatureKeys = []string{"thoughtSignature", "thought_signature"}
+)
+
+// noSignature is the signature that Gemini takes on a call that it did not
+// make: "skip_thought_signature_validator" in base64.
+const noSignature = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
+
+func (gemini) layout() layout {
+	return layout{
+		history: "contents", system: []string{"systemInstruction", "system_instruction"},
+		reserve: []string{
+			"generationConfig.maxOutputTokens", "generationConfig.max_output_tokens",
+			"generation_config.max_output_tokens", "generation_config.maxOutputTokens",
+		},
+		resultsTogether: true,
+	}
+}
+
+func (gemini) readSettings(body object, req *Request) {
+	req.Remote = body.str("cachedContent", "cached_content") != ""
+	body.eachOrOne(body.get("tools"), func(o object) {
+		for _, m := range o.members {
+			switch {
+			case m.value.Type == gjson.Null:
+			case m.key == "functionDeclarations" || m.key == "function_declarations":
+				o.eachOrOne(m.value, func(f object) {
+					req.Tools = append(req.Tools, readTool(f, "parameters", "parametersJsonSchema", "parameters_json_schema"))
+				})
+			default:
+				req.Tools = append(req.Tools, winnow.Tool{Name: m.key, Type: m.key})
+			}
+		}
+	})
+}
+
+func (c gemini) readSystem(r *reader, v gjson.Result) []winnow.Block {
+	if v.Type == gjson.String {
+		return winnow.System(v.Str).Blocks
+	}
+	return c.readParts(r.object(v), c.readBlock)
+}
+
+func (c gemini) readMessage(o object) winnow.Message {
+	if v := o.get("content"); v.Exists() {
+		o.fail(v, `want "parts", found "content"`)
+	}
+	return newMessage(readRole(o, "user", "model", "", "function", "tool", "assistant", "system"), c.readParts(o, c.readBlock)...)
+}
+
+func (gemini) readParts(o object, read func(object) winnow.Block) (blocks []winnow.Block) {
+	o.eachOrOne(o.get("parts"), func(part object) { blocks = append(blocks, read(part)) })
+	return blocks
+}
+
+func (c gemini) readBlock(o object) winnow.Block {
+	b := winnow.Block{Raw: o.value.Raw}
+	switch {
+	case o.has(callKeys...):
+		call := o.child(callKeys...)
+		b.Kind, b.CallID, b.Name = winnow.BlockToolCall, call.str("id"), call.str("name")
+		b.Arguments = cmp.Or(canonical(call.get("args").Raw), "{}")
+	case o.has(responseKeys...):
+		result := o.child(responseKeys...)
+		b.Kind, b.CallID, b.Name = winnow.BlockToolResult, result.str("id"), result.str("name")
+		b.Content = c.readParts(result, c.readPart)
+		response := result.child("response")
+		b.IsError = response.get("error").Type != gjson.False && response.get("error").String() != ""
+		if len(response.members) == 1 && response.members[0].value.Type == gjson.String {
+			b.Text = response.members[0].value.Str
+		} else {
+			b.Text = canonical(response.value.Raw)
+		}
+	default:
+		b = c.readPart(o)
+	}
+	if signature := o.str(signatureKeys...); signature != noSignature {
+		b.Signature = signature
+	}
+	return b
+}
+
+// readPart reads the parts that may also stand inside a result.
+func (gemini) readPart(o object) winnow.Block {
+	b := winnow.Block{Raw: o.value.Raw, Text: o.str("text")}
+	switch media := o.child("inlineData", "inline_data", "fileData", "file_data"); {
+	case media.value.Exists():
+		resolution := o.get("mediaResolution", "media_resolution")
+		b.Kind = winnow.BlockMedia
+		b.Media = &winnow.Media{
+			MIME: media.str("mimeType", "mime_type"), Base64: media.str("data"), URL: media.str("fileUri", "file_uri"),
+			Detail: resolutions[resolution.Get("level").Str],
+		}
+	case o.has("executableCode", "executable_code"):
+		code := o.child("executableCode", "executable_code")
+		b = serverCall(o, code.str("id"), "code_execution", code.str("code"))
+	case o.has("codeExecutionResult", "code_execution_result"):
+		result := o.child("codeExecutionResult", "code_execution_result")
+		b = serverCall(o, result.str("id"), "", result.str("output"))
+	case o.has("toolCall", "tool_call"):
+		call := o.child("toolCall", "tool_call")
+		b = serverCall(o, call.str("id"), cmp.Or(call.str("toolType", "tool_type"), "tool"), "")
+	case o.has("toolResponse", "tool_response"):
+		b = serverCall(o, o.child("toolResponse", "tool_response").str("id"), "", "")
+	case o.get("thought").Bool() || len(o.members) == 1 && o.has(signatureKeys...):
+		b.Kind = winnow.BlockThinking
+	case o.has("text"):
+		b.Kind = winnow.BlockText
+	default:
+		b = opaque(o)
+	}
+	return b
+}
+
+// resolutions gives the Detail of each of Gemini's levels.
+var resolutions = map[string]string{
+	"MEDIA_RESOLUTION_LOW": "low", "MEDIA_RESOLUTION_MEDIUM": "medium",
+	"MEDIA_RESOLUTION_HIGH": "high", "MEDIA_RESOLUTION_ULTRA_HIGH": "ultra_high",
+}
+
+// serverCall returns a call that the provider runs or, with no name, its result.
+func serverCall(o object, id, name, text string) winnow.Block {
+	b := opaque(o)
+	if b.Text = text; id != "" {
+		b.CallID, b.Name = id, name
+	}
+	return b
+}
+
+func (gemini) writeSystem(w *writer, m winnow.Message) string {
+	p := patch("{}")
+	if gjson.Parse(m.Raw).IsObject() {
+		if p = patch(m.Raw); identical(m.Blocks, w.original(m).Blocks) {
+			return m.Raw
+		}
+	}
+	return string(p.set("parts", w.parts(m.Role, m.Blocks)))
+}
+
+func (gemini) writeMessage(w *writer, m, was winnow.Message) []string {
+	blocks := m.Blocks
+	// Newer models refuse a step whose first call has no signature.
+	if i := slices.IndexFunc(blocks, func(b winnow.Block) bool { return b.Kind == winnow.BlockToolCall }); i >= 0 && blocks[i].Raw == "" {
+		blocks = slices.Clone(blocks)
+		blocks[i].Signature = cmp.Or(blocks[i].Signature, noSignature)
+	}
+	return []string{string(withRole(m, was, "model", "user").set("parts", w.parts(m.Role, blocks)))}
+}
+
+func (c gemini) writeBlock(w *writer, _ winnow.Role, b, was winnow.Block) patch {
+	p := start(was, "{}")
+	switch b.Kind {
+	case winnow.BlockText:
+		p = p.text("text", b.Text)
+	case winnow.BlockThinking:
+		p = start(was, `{"thought":true}`).optional("text", b.Text)
+	case winnow.BlockToolCall:
+		call := p.spelling(callKeys...)
+		p = p.optional(call+".id", b.CallID).text(call+".name", b.Name)
+		if was.Raw == "" || b.Arguments != was.Arguments {
+			p = p.set(call+".args", argumentsObject(b.Arguments))
+		}
+	case winnow.BlockToolResult:
+		p = c.writeResult(w, p, b, was)
+	case winnow.BlockMedia:
+		if was.Raw == "" {
+			p = c.writeMedia(b.Media)
+		}
+	default:
+		return w.opaque(b, was)
+	}
+	if b.Signature == was.Signature {
+		return p
+	}
+	return p.optional(p.spelling(signatureKeys...), b.Signature)
+}
+
+func (gemini) writeResult(w *writer, p patch, b, was winnow.Block) patch {
+	result := p.spelling(responseKeys...)
+	if b.Name == "" && was.Raw == "" {
+		w.fail("the result %q has neither a name nor a call to take one from", b.CallID)
+	}
+	p = p.optional(result+".id", b.CallID).text(result+".name", b.Name)
+	if !identical(b.Content, was.Content) {
+		// A result's parts are media only, so text among them joins the response.
+		var media []winnow.Block
+		for _, part := range b.Content {
+			if part.Kind == winnow.BlockText && part.Raw == "" {
+				b.Text += "\n" + part.Text
+			} else {
+				media = append(media, part)
+			}
+		}
+		if p = p.remove(result + ".parts"); len(media) > 0 {
+			p = p.set(result+".parts", w.parts(winnow.RoleTool, media))
+		}
+	}
+	if was.Raw != "" && b.Text == was.Text && b.IsError == was.IsError {
+		return p
+	}
+	// The response must be an object, and one of a single string reads as that.
+	key := "output"
+	if old := parseObject(p.get(result + ".response").Raw).members; b.IsError {
+		key = "error"
+	} else if len(old) == 1 && old[0].key != "error" {
+		key = old[0].key
+	}
+	return p.set(result+".response", "{"+quote(key)+":"+quote(b.Text)+"}")
+}
+
+func (gemini) writeMedia(m *winnow.Media) patch {
+	p := patch("{}")
+	if m.Base64 != "" {
+		p = p.text("inlineData.mimeType", m.MIME).text("inlineData.data", m.Base64)
+	} else if p = p.text("fileData.fileUri", m.URL); m.MIME != anyImage {
+		p = p.optional("fileData.mimeType", m.MIME)
+	}
+	for level, detail := range resolutions {
+		if detail == m.Detail {
+			p = p.text("mediaResolution.level", level)
+		}
+	}
+	return p
+}
+
+func (gemini) writeTools(tools []winnow.Tool) string {
+	// "parameters" takes only a subset of JSON Schema.
+	return `[{"functionDeclarations":` + declare(tools, "{}", "", "parametersJsonSchema") + "}]"
+}

@@ -1,0 +1,72 @@
+package wire
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/winnow/winnow"
+)
+
+const (
+	anyImage = "image/*"
+	pdf      = "application/pdf"
+)
+
+// mediaAt reads a data URL, an address or a file id. mime is the type to assume
+// if it states none.
+func mediaAt(url, mime, detail string) *winnow.Media {
+	if rest, ok := strings.CutPrefix(url, "data:"); ok {
+		if header, data, ok := strings.Cut(rest, ";base64,"); ok {
+			stated, _, _ := strings.Cut(header, ";")
+			return &winnow.Media{MIME: cmp.Or(stated, mime), Base64: data, Detail: detail}
+		}
+	}
+	return &winnow.Media{MIME: mime, URL: url, Detail: detail}
+}
+
+// readFile reads a file as both of OpenAI's formats give it.
+func readFile(o object) *winnow.Media {
+	data := o.str("file_data")
+	if data != "" && !strings.HasPrefix(data, "data:") {
+		return &winnow.Media{MIME: pdf, Base64: data}
+	}
+	return mediaAt(cmp.Or(data, o.str("file_url", "file_id")), pdf, o.str("detail"))
+}
+
+func readAudio(o object) *winnow.Media {
+	audio := o.child("input_audio")
+	return &winnow.Media{MIME: "audio/" + audio.str("format"), Base64: audio.str("data")}
+}
+
+// writeFile adds a file to p as both of OpenAI's formats take it.
+func writeFile(p patch, m *winnow.Media) patch {
+	switch {
+	case m.Base64 != "":
+		_, extension, _ := strings.Cut(m.MIME, "/")
+		return p.text("filename", "file."+extension).text("file_data", mediaURL(m))
+	case isFileID(m):
+		return p.text("file_id", m.URL)
+	}
+	return p.text("file_url", m.URL)
+}
+
+func writeAudio(m *winnow.Media) patch {
+	format := strings.Replace(strings.TrimPrefix(m.MIME, "audio/"), "mpeg", "mp3", 1)
+	return patch(`{"type":"input_audio"}`).text("input_audio.data", m.Base64).text("input_audio.format", format)
+}
+
+func mediaURL(m *winnow.Media) string {
+	if m.Base64 == "" {
+		return m.URL
+	}
+	return "data:" + m.MIME + ";base64," + m.Base64
+}
+
+func isImage(m *winnow.Media) bool { return strings.HasPrefix(m.MIME, "image/") }
+
+func isAudio(m *winnow.Media) bool { return strings.HasPrefix(m.MIME, "audio/") && m.Base64 != "" }
+
+func isFileID(m *winnow.Media) bool { return m.Base64 == "" && !strings.Contains(m.URL, ":") }
+
+// sameMedia reports whether was.Raw still holds b's media.
+func sameMedia(b, was winnow.Block) bool { return was.Media != nil && *b.Media == *was.Media }

@@ -1,0 +1,191 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+)
+
+// reader reads well-formed JSON and remembers the first value of the wrong
+// shape, so that the code for a format need not test after each field.
+type reader struct {
+	cause string
+	at    int // the offset of the value
+}
+
+func (r *reader) fail(v gjson.Result, format string, args ...any) {
+	if r.cause == "" {
+		r.cause, r.at = fmt.Sprintf(format, args...), v.Index
+	}
+}
+
+// object is a JSON object whose members were found in one pass.
+type object struct {
+	*reader
+	value   gjson.Result
+	members []member
+}
+
+type member struct {
+	key   string
+	value gjson.Result
+}
+
+func (r *reader) object(v gjson.Result) object {
+	o := object{reader: r, value: v}
+	if !v.IsObject() {
+		r.fail(v, "want an object, found %s", describe(v))
+		return o
+	}
+	o.members = make([]member, 0, 4)
+	v.ForEach(func(key, value gjson.Result) bool {
+		o.members = append(o.members, member{key.Str, value})
+		return true
+	})
+	return o
+}
+
+// parseObject reads JSON that has no place in a body, such as a Raw.
+func parseObject(raw string) object { return new(reader).object(gjson.Parse(raw)) }
+
+func describe(v gjson.Result) string {
+	switch {
+	case v.IsObject():
+		return "an object"
+	case v.IsArray():
+		return "an array"
+	case v.Type == gjson.String:
+		return "a string"
+	case v.Type == gjson.Number:
+		return "a number"
+	}
+	return v.Raw
+}
+
+// find returns the first of the keys that has a value other than null.
+func (o object) find(keys ...string) member {
+	var found member
+	for _, key := range keys {
+		seen := false
+		for i := range o.members {
+			if m := &o.members[i]; m.key == key {
+				if seen {
+					// Parsers disagree on which of the two counts.
+					o.fail(m.value, "the key %q appears twice", key)
+				}
+				seen = true
+				if m.value.Type != gjson.Null {
+					found = *m
+				}
+			}
+		}
+		if found.key != "" {
+			break
+		}
+	}
+	return found
+}
+
+func (o object) get(keys ...string) gjson.Result { return o.find(keys...).value }
+
+func (o object) has(keys ...string) bool { return o.find(keys...).key != "" }
+
+// need is get for a member that must be there.
+func (o object) need(keys ...string) gjson.Result {
+	v := o.get(keys...)
+	if !v.Exists() {
+		o.fail(o.value, "%q is missing", keys[0])
+	}
+	return v
+}
+
+func (o object) str(keys ...string) string {
+	v := o.get(keys...)
+	if v.Exists() && v.Type != gjson.String {
+		o.fail(v, "want a string, found %s", describe(v))
+	}
+	return v.Str
+}
+
+// child returns a member that is an object, or an empty one if it is absent.
+func (o object) child(keys ...string) object {
+	if v := o.get(keys...); v.Exists() {
+		return o.object(v)
+	}
+	return object{reader: o.reader, value: gjson.Result{Index: o.value.Index}}
+}
+
+// each visits the objects of an array, which may be absent.
+func (r *reader) each(v gjson.Result, visit func(object)) {
+	if !v.IsArray() {
+		if v.Exists() {
+			r.fail(v, "want an array, found %s", describe(v))
+		}
+		return
+	}
+	v.ForEach(func(_, item gjson.Result) bool {
+		visit(r.object(item))
+		return r.cause == ""
+	})
+}
+
+// eachOrOne is each for Gemini, which takes one object for an array of one.
+func (r *reader) eachOrOne(v gjson.Result, visit func(object)) {
+	if v.IsObject() {
+		visit(r.object(v))
+	} else {
+		r.each(v, visit)
+	}
+}
+
+// patch is a well-formed JSON object under edit. Its paths are this package's
+// own constants, for which sjson has no error to give.
+type patch string
+
+func (p patch) get(path string) gjson.Result { return gjson.Get(string(p), path) }
+
+func (p patch) set(path, raw string) patch {
+	out, _ := sjson.SetRaw(string(p), path, raw)
+	return patch(out)
+}
+
+func (p patch) remove(paths ...string) patch {
+	for _, path := range paths {
+		out, _ := sjson.Delete(string(p), path)
+		p = patch(out)
+	}
+	return p
+}
+
+// text sets a string, unless it has that value already.
+func (p patch) text(path, s string) patch {
+	if v := p.get(path); v.Type == gjson.String && v.Str == s {
+		return p
+	}
+	return p.set(path, quote(s))
+}
+
+// optional sets a string that is left out when it is empty.
+func (p patch) optional(path, s string) patch {
+	switch {
+	case s != "":
+		return p.text(path, s)
+	case p.get(path).Str != "":
+		return p.remove(path)
+	}
+	return p
+}
+
+// spelling returns the key that p uses, of several for one thing, or the first.
+func (p patch) spelling(keys ...string) string {
+	for _, key := range keys {
+		if p.get(key).Type != gjson.Null {
+			return key
+		}
+	}
+	return keys[0]
+}
+
+func array(items []string) string { return "[" + strings.Join(items, ",") + "]" }

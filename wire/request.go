@@ -1,0 +1,189 @@
+package wire
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/winnow/winnow"
+	"github.com/tidwall/gjson"
+)
+
+// Request is a request body with its history laid open. Its methods may be
+// called concurrently.
+//
+// One that is built by hand has no body yet: [Request.Encode] then makes one
+// from Format, Model, Tools and Reserve.
+type Request struct {
+	Format winnow.Format
+
+	// Model is the model that the body names. Gemini's is usually in the URL.
+	Model string
+
+	// Messages is the history, after the system prompt if there is one.
+	Messages []winnow.Message
+
+	Tools []winnow.Tool
+
+	// Reserve is the body's limit on the reply, in tokens, or 0 for none.
+	Reserve int
+
+	// Remote says that some of the history lives on the provider's server.
+	// Messages is then only a part, which can be neither judged nor fitted:
+	// send the body as it is.
+	Remote bool
+
+	body    string
+	top     object       // the body's members; none for a bare array
+	history gjson.Result // its place in body
+	guessed bool         // the content would suit other formats as well
+
+	// read holds the messages as they were decoded, out of reach of edits in
+	// place, so that Encode need not decode them again to see what changed.
+	read    []winnow.Message
+	prompts int // how many of read, 0 or 1, are from outside the history
+}
+
+// Decode reads a request body, or a bare array of messages. An empty format is
+// inferred from the content; plain text that would suit several is read as
+// Chat Completions, unless the body names a Claude model.
+//
+// An error gives the line and column of the fault. A body past [MaxBytes] or
+// [MaxDepth] is refused before it is parsed. Decode does not keep body.
+func Decode(format winnow.Format, body []byte) (*Request, error) {
+	if len(body) > MaxBytes {
+		return nil, fmt.Errorf("wire: the body has %d bytes, and the limit is %d MiB", len(body), MaxBytes>>20)
+	}
+	r := &Request{Format: format, body: string(body)}
+	if err := checkSyntax(r.body); err != nil {
+		return nil, fmt.Errorf("wire: %w", err)
+	}
+	in := new(reader)
+	switch root := gjson.Parse(r.body); {
+	case root.IsArray():
+		r.history = root
+	case root.IsObject():
+		r.top = in.object(root)
+	default:
+		return nil, fmt.Errorf("wire: want a request body or an array of messages, found %s", describe(root))
+	}
+	if format == "" {
+		if err := r.infer(); err != nil {
+			return nil, err
+		}
+	}
+	c, err := codecFor(r.Format)
+	if err != nil {
+		return nil, err
+	}
+	if !r.bare() {
+		r.readBody(c)
+	}
+	r.readHistory(c, in)
+	if in.cause != "" {
+		return nil, fmt.Errorf("wire: %s%s: %s (read as %s)", position(r.body, in.at), pathTo(r.body, in.at), in.cause, r.Format)
+	}
+	r.read = make([]winnow.Message, len(r.Messages))
+	for i, m := range r.Messages {
+		m.Blocks = cloneBlocks(m.Blocks)
+		r.read[i] = m
+	}
+	return r, nil
+}
+
+func (r *Request) bare() bool { return r.body != "" && r.top.reader == nil }
+
+// readBody reads all but the history.
+func (r *Request) readBody(c codec) {
+	at := c.layout()
+	r.Model = r.top.str("model")
+	for _, path := range at.reserve {
+		if v := r.setting(path); v.Exists() && r.Reserve == 0 {
+			r.Reserve = int(min(max(v.Float(), 0), math.MaxInt32))
+		}
+	}
+	c.readSettings(r.top, r)
+	if r.history = r.top.get(at.history); !r.Remote {
+		r.top.need(at.history)
+	}
+	if v := r.top.get(at.system...); v.Exists() {
+		blocks := c.readSystem(r.top.reader, v)
+		if slices.ContainsFunc(blocks, func(b winnow.Block) bool { return b.Kind != winnow.BlockText || b.Text != "" }) {
+			r.Messages = append(r.Messages, winnow.Message{Role: winnow.RoleSystem, Blocks: blocks, Raw: v.Raw})
+			r.prompts = 1
+		}
+	}
+}
+
+func (r *Request) readHistory(c codec, in *reader) {
+	add := func(o object) {
+		m := c.readMessage(o)
+		m.Raw = o.value.Raw
+		r.Messages = append(r.Messages, m)
+		r.Remote = r.Remote || r.Format == winnow.FormatOpenAIResponses && isReference(o)
+	}
+	switch {
+	case r.Format == winnow.FormatOpenAIResponses && r.history.Type == gjson.String:
+		m := winnow.User(r.history.Str)
+		m.Raw = r.history.Raw
+		r.Messages = append(r.Messages, m)
+	case r.Format == winnow.FormatGemini:
+		in.eachOrOne(r.history, add)
+	default:
+		in.each(r.history, add)
+	}
+}
+
+// setting returns the value at a path of the body without passing over the
+// history again.
+func (r *Request) setting(path string) gjson.Result {
+	key, rest, nested := strings.Cut(path, ".")
+	for _, m := range r.top.members {
+		switch {
+		case m.key != key || m.value.Type == gjson.Null:
+		case nested:
+			return m.value.Get(rest)
+		default:
+			return m.value
+		}
+	}
+	return gjson.Result{}
+}
+
+// pathTo names the value at an offset, as in ", at messages[3].content".
+func pathTo(body string, offset int) string {
+	path := ""
+	for v := gjson.Parse(body); v.Index < offset && v.Type == gjson.JSON; {
+		parent := v
+		v = gjson.Result{}
+		parent.ForEach(func(key, child gjson.Result) bool {
+			if offset >= child.Index+len(child.Raw) {
+				return true
+			}
+			if v = child; parent.IsArray() {
+				path += fmt.Sprintf("[%d]", key.Int())
+			} else {
+				path += "." + key.Str
+			}
+			return false
+		})
+	}
+	if path == "" {
+		return ""
+	}
+	return ", at " + strings.TrimPrefix(path, ".")
+}
+
+func cloneBlocks(blocks []winnow.Block) []winnow.Block {
+	out := slices.Clone(blocks)
+	for i := range out {
+		b := &out[i]
+		b.Content = cloneBlocks(b.Content)
+		if b.Media != nil {
+			media := *b.Media
+			b.Media = &media
+		}
+	}
+	return out
+}

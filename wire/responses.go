@@ -1,0 +1,276 @@
+package wire
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/winnow/winnow"
+	"github.com/tidwall/gjson"
+)
+
+// responses is the codec of OpenAI's Responses API. An item that is not a
+// message is a message of one block.
+type responses struct{}
+
+func (responses) layout() layout {
+	return layout{
+		history: "input", system: []string{"instructions"}, reserve: []string{"max_output_tokens"},
+		marks: []string{breakpointKey},
+	}
+}
+
+func (responses) readSettings(body object, req *Request) {
+	req.Remote = body.get("previous_response_id").Str != "" || body.has("conversation") || body.has("prompt") && !body.has("input")
+	add := func(o object) {
+		t := readTool(o, "parameters", "format")
+		if kind := o.str("type"); kind != "function" && kind != "custom" {
+			t.Type = kind
+		}
+		req.Tools = append(req.Tools, t)
+	}
+	body.each(body.get("tools"), func(o object) {
+		if o.str("type") == "namespace" {
+			o.each(o.get("tools"), add)
+		} else {
+			add(o)
+		}
+	})
+}
+
+// isReference reports whether an item stands for one that the server holds.
+func isReference(o object) bool {
+	kind := o.str("type")
+	return kind == "item_reference" || kind == "" && o.has("id") && !o.has("role")
+}
+
+func (c responses) readSystem(r *reader, v gjson.Result) []winnow.Block {
+	if v.Type != gjson.String {
+		r.fail(v, "want a string, found %s", describe(v))
+	}
+	return winnow.System(v.Str).Blocks
+}
+
+func (c responses) readMessage(o object) winnow.Message {
+	kind := o.str("type")
+	role := winnow.RoleAssistant
+	if o.has("role") || kind == "message" || kind == "" && !isReference(o) {
+		role = readRole(o, "user", "assistant", "system", "developer")
+		if kind == "message" || kind == "" {
+			return newMessage(role, readContent(o.reader, o.need("content"), c.readPart)...)
+		}
+	}
+	b := c.readItem(o)
+	if b.Kind == winnow.BlockToolResult || kind == "compaction_trigger" {
+		role = winnow.RoleUser
+	}
+	return newMessage(role, b)
+}
+
+func (c responses) readBlock(o object) winnow.Block {
+	if isPart(o.str("type")) {
+		return c.readPart(o)
+	}
+	return c.readItem(o)
+}
+
+// isPart tells the types of a message's parts from those of items.
+func isPart(kind string) bool {
+	return strings.HasPrefix(kind, "input_") || strings.HasPrefix(kind, "output_") || kind == "refusal" || kind == "text"
+}
+
+// readItem pairs items by call_id whatever their type, since the list of types
+// keeps growing.
+func (c responses) readItem(o object) winnow.Block {
+	kind := o.str("type")
+	b := winnow.Block{Raw: o.value.Raw, CallID: o.get("call_id").Str}
+	switch kind {
+	case "reasoning":
+		b.Kind, b.Signature = winnow.BlockThinking, o.str("encrypted_content")
+		b.Text = cmp.Or(joinTexts(o.get("content")), joinTexts(o.get("summary")))
+		return b
+	case "function_call", "custom_tool_call":
+		b.Kind, b.Name, b.Arguments = winnow.BlockToolCall, o.str("name"), textOrJSON(o.get("arguments", "input"))
+		return b
+	case "mcp_approval_request":
+		b.CallID = o.str("id")
+	case "mcp_approval_response":
+		b.CallID = o.str("approval_request_id")
+	case "local_shell_call_output":
+		b.CallID = o.str("call_id", "id")
+	}
+	isOutput := strings.HasSuffix(kind, "_output") || kind == "mcp_approval_response"
+	name := cmp.Or(o.get("name").Str, strings.TrimSuffix(kind, "_call"))
+	switch {
+	case b.CallID == "" && kind != "function_call_output" || o.get("execution").Str == "server":
+		id := b.CallID
+		b = opaque(o)
+		if b.CallID = id; id != "" && !isOutput {
+			b.Name = name
+		}
+		if kind == "compaction" {
+			b.Compaction, b.Signature = true, o.str("encrypted_content")
+		}
+	case isOutput:
+		c.readOutput(&b, o)
+	default:
+		b.Kind, b.Name, b.Sealed = winnow.BlockToolCall, name, true
+		b.Arguments = textOrJSON(o.get("arguments", "action", "actions", "operation", "input", "code"))
+	}
+	return b
+}
+
+func (c responses) readOutput(b *winnow.Block, o object) {
+	b.Kind, b.IsError = winnow.BlockToolResult, o.get("status").Str == "failed"
+	kind, output := o.str("type"), o.get("output")
+	switch {
+	case output.Type == gjson.String || !output.IsObject() && (kind == "function_call_output" || kind == "custom_tool_call_output"):
+		readResult(b, o.reader, output, c.readPart)
+	case kind == "computer_call_output":
+		screenshot := o.child("output")
+		b.Sealed = true
+		b.Content = []winnow.Block{{Kind: winnow.BlockMedia, Media: mediaAt(screenshot.str("image_url", "file_id"), anyImage, screenshot.str("detail"))}}
+	default:
+		b.Sealed, b.Text = true, textOrJSON(o.get("output", "tools", "result", "approve"))
+	}
+}
+
+func (responses) readPart(o object) winnow.Block {
+	b := newBlock(o)
+	b.Kind = winnow.BlockMedia
+	switch o.need("type").Str {
+	case "input_text", "output_text", "text":
+		b.Kind, b.Text = winnow.BlockText, o.str("text")
+	case "input_image":
+		// The SDKs write the default, so it must read as no detail does.
+		b.Media = mediaAt(o.str("image_url", "file_id"), anyImage, strings.TrimPrefix(o.str("detail"), "auto"))
+	case "input_file":
+		b.Media = readFile(o)
+	case "input_audio":
+		b.Media = readAudio(o)
+	default:
+		b = opaque(o)
+		b.Text = o.get("refusal").Str
+	}
+	return b
+}
+
+func (responses) writeSystem(w *writer, m winnow.Message) string {
+	return w.content(m.Role, winnow.System(paragraphs(m.Blocks)).Blocks, gjson.Parse(m.Raw))
+}
+
+func (responses) writeMessage(w *writer, m, was winnow.Message) []string {
+	if len(was.Blocks) == 1 && was.Blocks[0].Raw == was.Raw {
+		was = winnow.Message{} // an item, which its block holds
+	}
+	var out []string
+	var parts []winnow.Block
+	flush := func() {
+		p := withRole(m, was, "assistant", "system")
+		out = append(out, string(p.set("content", w.content(m.Role, parts, p.get("content")))))
+		parts, was = nil, winnow.Message{} // an item's id must not be used twice
+	}
+	inMessage := was.Raw != ""
+	for _, b := range m.Blocks {
+		if b.Kind == winnow.BlockText || b.Kind == winnow.BlockMedia ||
+			b.Kind == winnow.BlockOpaque && (inMessage || isPart(rawType(b.Data))) {
+			parts = append(parts, b)
+			continue
+		}
+		if len(parts) > 0 {
+			flush()
+		}
+		out = append(out, w.block(m.Role, b))
+	}
+	if len(parts) > 0 || len(out) == 0 {
+		flush()
+	}
+	return out
+}
+
+func (c responses) writeBlock(w *writer, role winnow.Role, b, was winnow.Block) patch {
+	switch b.Kind {
+	case winnow.BlockText:
+		if role == winnow.RoleAssistant { // which takes no mark
+			return start(was, `{"type":"output_text","text":"","annotations":[]}`).text("text", b.Text)
+		}
+		return w.mark(start(was, `{"type":"input_text"}`).text("text", b.Text), b, was)
+	case winnow.BlockToolCall:
+		return c.writeCall(b, was)
+	case winnow.BlockToolResult:
+		p := withCallID(start(was, `{"type":"function_call_output"}`), b, was)
+		if was.Sealed || sameResult(b, was) {
+			return p
+		}
+		return w.result(p, "output", b, b.Cache)
+	case winnow.BlockThinking:
+		p := start(was, `{"type":"reasoning","summary":[]}`).optional("encrypted_content", b.Signature)
+		if b.Text == was.Text {
+			return p
+		}
+		return p.remove("content").set("summary", array([]string{string(patch(`{"type":"summary_text"}`).text("text", b.Text))}))
+	case winnow.BlockMedia:
+		return w.mark(start(was, string(c.writeMedia(b.Media))), b, was)
+	}
+	return w.mark(w.opaque(b, was), b, was)
+}
+
+// withCallID writes a changed id where the item keeps it.
+func withCallID(p patch, b, was winnow.Block) patch {
+	if was.Raw != "" && b.CallID == was.CallID {
+		return p
+	}
+	if was.CallID == "" {
+		return p.text("call_id", b.CallID)
+	}
+	return p.text(p.spelling("call_id", "approval_request_id", "id"), b.CallID)
+}
+
+func (responses) writeCall(b, was winnow.Block) patch {
+	fresh := `{"type":"custom_tool_call"}`
+	if was.Raw == "" && !freeText(b) {
+		fresh, b.Arguments = `{"type":"function_call"}`, cmp.Or(b.Arguments, "{}")
+	}
+	p := withCallID(start(was, fresh), b, was)
+	switch {
+	case was.Sealed:
+		return p
+	case rawType(string(p)) == "custom_tool_call":
+		return p.text("name", b.Name).text("input", b.Arguments)
+	}
+	return p.text("name", b.Name).text("arguments", b.Arguments)
+}
+
+// emptyOutput returns the item for a new result of call to be written into. It
+// is "" where a function's output serves.
+func emptyOutput(call winnow.Block) string {
+	var p patch
+	switch kind := rawType(call.Raw); {
+	case kind == "custom_tool_call" || call.Raw == "" && freeText(call):
+		p = `{"type":"custom_tool_call_output"}`
+	case kind == "local_shell_call":
+		p = `{"type":"local_shell_call_output"}`
+	case kind == "apply_patch_call":
+		p = `{"type":"apply_patch_call_output","status":"failed"}`
+	default:
+		return ""
+	}
+	return string(p.text("call_id", call.CallID).text("output", ""))
+}
+
+func (responses) writeMedia(m *winnow.Media) patch {
+	image := patch(`{"type":"input_image"}`).text("detail", cmp.Or(m.Detail, "auto"))
+	switch {
+	case isImage(m) && isFileID(m):
+		return image.text("file_id", m.URL)
+	case isImage(m):
+		return image.text("image_url", mediaURL(m))
+	case isAudio(m):
+		return writeAudio(m)
+	}
+	return writeFile(`{"type":"input_file"}`, m)
+}
+
+func (responses) writeTools(tools []winnow.Tool) string {
+	// This API's default is strict, which would make every argument required.
+	return declare(tools, `{"type":"function","strict":false}`, "", "parameters")
+}
