@@ -53,7 +53,7 @@ type Request struct {
 // [MaxDepth] is refused before it is parsed. Decode does not keep body.
 func Decode(format winnow.Format, body []byte) (*Request, error) {
 	if len(body) > MaxBytes {
-		return nil, fmt.Errorf("wire: the body has %d bytes, and the limit is %d MiB", len(body), MaxBytes>>20)
+		return nil, fmt.Errorf("wire: the body is larger than the limit of %d MiB", MaxBytes>>20)
 	}
 	r := &Request{Format: format, body: string(body)}
 	if err := checkSyntax(r.body); err != nil {

@@ -1,0 +1,78 @@
+// Winnow counts, checks and fits LLM request bodies, for trying the library on
+// one's own transcripts. Run "winnow help" for its commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/winnow/winnow"
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	os.Exit(run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+func commands() []*cobra.Command {
+	return []*cobra.Command{
+		countCommand(),
+	}
+}
+
+// run runs one command line and returns its exit status.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:   "winnow",
+		Short: "Keep an LLM agent's requests within its context window",
+		Long: `Keep an LLM agent's requests within its context window.
+
+The exit status is 0 for success, 1 for an input that is invalid or cannot fit,
+and 2 for a wrong call or an input that cannot be read.`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return errors.New("give a command\n\n" + cmd.UsageString())
+		},
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{HiddenDefaultCmd: true},
+	}
+	root.AddCommand(commands()...)
+	root.SetArgs(append([]string{}, args...)) // nil would mean the process's own
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	err := root.ExecuteContext(ctx)
+	if err != nil {
+		_, _ = fmt.Fprintln(stderr, "winnow:", message(err))
+	}
+	return status(err)
+}
+
+// refusal marks an error as a verdict on an input that was read.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error { return r.error }
+
+func status(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.As(err, new(refusal)), errors.As(err, new(*winnow.FitError)),
+		errors.Is(err, winnow.ErrSummary), errors.Is(err, winnow.ErrNotFound):
+		return 1
+	}
+	return 2
+}
+
+// message words an error for the command's user, who knows no packages.
+func message(err error) string {
+	text := strings.NewReplacer("winnow: ", "", "wire: ", "").Replace(err.Error())
+	if errors.Is(err, winnow.ErrUnknownModel) {
+		text += " (--window or --budget)"
+	}
+	return text
+}
