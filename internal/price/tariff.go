@@ -1,0 +1,149 @@
+// Package price knows what providers bill for each part of a prompt.
+//
+// A provider renders a request as text, with framing around each message and
+// hidden prompts for the features in use, and bills the tokens of that. A
+// [Tariff] renders the parts as nearly as is known, and holds the size of what
+// is hidden. The sizes come from providers' documents and from recorded bills.
+package price
+
+import (
+	"math"
+
+	"github.com/winnow/winnow/internal/bpe"
+	"github.com/winnow/winnow/internal/models"
+)
+
+// A Tariff prices prompts for one model behind one API. All sizes are in tokens.
+type Tariff struct {
+	// Count returns the tokens of a text. A caller may replace it.
+	Count func(text string) int
+
+	// Exact says that a prompt of plain text messages is priced to the token.
+	Exact bool
+
+	// Framing, beyond the text that it encloses.
+	Request   int // once, for the start of the reply
+	System    int // a system message
+	User      int // a user's or tool's message
+	Assistant int // a model's message that says something
+	Call      int // a tool call
+	Result    int // a tool result
+	Parallel  int // a message of more than one call
+
+	// Hidden prompts.
+	Tools      int // if any tool is declared
+	ForcedTool int // more if the model must call one
+	Thinking   int // if thinking has a budget
+	Citations  int // if a document may be cited
+	Schema     int // if the reply has a schema
+
+	// KeepsThinking says that the thinking of finished turns is billed too.
+	KeepsThinking bool
+
+	model     models.Model
+	responses bool // OpenAI's Responses API
+}
+
+// For returns the tariff of a model behind the API that a winnow.Format names.
+// An unknown model is taken for the newest of the API's maker, but behind
+// OpenAI's APIs, which most servers speak, for an open-weight one. With neither
+// a model nor such a maker, the tariff is gpt-4o's.
+func For(model, format string) Tariff {
+	m := models.Lookup(model)
+	if m.Family == models.Other {
+		switch {
+		case format == "anthropic":
+			m = models.Model{Family: models.Claude, Version: models.Newest}
+		case format == "gemini":
+			m = models.Model{Family: models.Gemini, Version: models.Newest}
+		case model == "":
+			m = models.Lookup("gpt-4o")
+		}
+	}
+
+	var t Tariff
+	responses := format == "openai-responses"
+	switch m.Family {
+	case models.Claude:
+		t = claude(m)
+	case models.GPT:
+		t = gpt(m, responses)
+		t.Exact = t.Exact && format != "anthropic" && format != "gemini"
+	case models.Gemini:
+		t = Tariff{Count: geminiText, System: 1, User: 1, Assistant: 1}
+	default:
+		t = Tariff{Count: openText, Request: 5, System: 5, User: 5, Assistant: 5, Call: 15, Result: 6, Tools: 100}
+	}
+	t.model, t.responses = m, responses
+	t.KeepsThinking = m.KeepsThinking() || model == ""
+	return t
+}
+
+// The tokenizers that are not public.
+var (
+	claudeText   = scaled(bpe.Imitation{WordRanks: 48_000}, 1.025)
+	claude47Text = scaled(bpe.Imitation{WordRanks: 8_000}, 1.14)
+	geminiText   = bpe.Imitation{Multilingual: true, SingleDigits: true}.Count
+	openText     = bpe.Imitation{SingleDigits: true}.Count
+)
+
+func scaled(m bpe.Imitation, ratio float64) func(string) int {
+	return func(text string) int { return int(math.Round(float64(m.Count(text)) * ratio)) }
+}
+
+func claude(m models.Model) Tariff {
+	t := Tariff{
+		Count: claudeText, Request: 4, User: 3, Assistant: 3, Call: 28, Result: 15, Parallel: 28,
+		Tools: 497, ForcedTool: 92, Thinking: 29, Citations: 540, Schema: 135,
+	}
+	switch {
+	case m.Version >= 407:
+		t.Count, t.Call, t.Result, t.Parallel = claude47Text, 21, 3, 0
+		t.Tools, t.ForcedTool, t.Citations, t.Schema = 354, 120, 770, 180
+		if m.Version == 407 {
+			t.Tools = 675
+		} else if m.Is("opus") || m.Is("fable") {
+			t.Tools = 288
+		}
+	case m.Version >= 405:
+	case m.Is("haiku"):
+		t.Tools = 264
+	case m.Version == 300 && m.Is("opus"):
+		t.Tools, t.ForcedTool = 530, 0
+	default:
+		t.Tools, t.ForcedTool = 313, 2
+	}
+	return t
+}
+
+func gpt(m models.Model, responses bool) Tariff {
+	t := Tariff{Count: bpe.O200k, Exact: true, Request: 3, System: 4, User: 4, Assistant: 4, Call: 7, Parallel: 18, Tools: 16}
+	if m.Version < models.GPT4o {
+		t.Count = bpe.Cl100k
+	}
+	if m.Version >= models.OSeries {
+		// Reasoning models name a channel in each of their own messages.
+		t.Request, t.Assistant, t.Call, t.Result, t.Tools = 2, 6, 11, 2, 99
+	}
+	if responses {
+		t.Parallel, t.Tools = 0, 12
+		if m.Version >= models.OSeries {
+			t.Tools = 18
+		}
+	}
+	return t
+}
+
+// Encrypted returns the tokens of the reasoning that a signature holds. The
+// provider decrypts it and bills the whole, even where the visible thinking is
+// a summary or empty, so it is judged by its length less its envelope.
+func (t *Tariff) Encrypted(signature string) int {
+	envelope, bytesPerToken := 0, 5.0
+	switch t.model.Family {
+	case models.Claude:
+		envelope, bytesPerToken = 170, 5.6
+	case models.GPT:
+		envelope, bytesPerToken = 900, 5.9
+	}
+	return int(float64(max(len(signature)-envelope, 0)) / bytesPerToken)
+}

@@ -1,0 +1,213 @@
+package winnow
+
+import (
+	"hash/maphash"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/winnow/winnow/internal/price"
+)
+
+// A meter prices the parts of a prompt for one model. It is safe for concurrent
+// use.
+type meter struct {
+	exact bool   // text counts and framing are the provider's or the caller's own
+	key   string // identifies the pricing; "" when the caller gave a Counter
+
+	tariff   price.Tariff
+	tools    []Tool
+	overhead int
+
+	salt    uint64       // sets this pricing's entries in the cache apart
+	counted atomic.Int64 // bytes that the cache did not answer for
+}
+
+// cost is the price of a message, or of the fixed part of a prompt.
+type cost struct {
+	always int
+	open   int  // counted only after the user's last request
+	rough  bool // holds something that can only be estimated
+}
+
+func newMeter(o Options) *meter {
+	m := &meter{tariff: price.For(o.Model, string(o.Format)), tools: o.Tools, overhead: o.Overhead}
+	if o.Counter != nil {
+		m.exact, m.tariff.Count = true, o.Counter
+		return m
+	}
+	m.exact, m.key = m.tariff.Exact, string(o.Format)+"/"+o.Model
+	m.salt = maphash.String(countSeed, m.key)
+	return m
+}
+
+// The same string has another price in each of these places, so each adds its
+// own number to the hash.
+const (
+	asText uint64 = iota
+	asCallName
+	asArguments
+	asMedia
+	asTool
+)
+
+// cached returns the price of content from the cache, or else from compute. A
+// caller's Counter has no identity, so its prices are not kept.
+func (m *meter) cached(place uint64, content string, compute func() int) int {
+	var hash uint64
+	if m.key != "" {
+		hash = maphash.String(countSeed, content) ^ m.salt + place*0x9E3779B97F4A7C15
+		if tokens, ok := counts.get(hash); ok {
+			return tokens
+		}
+	}
+	m.counted.Add(int64(len(content)))
+	tokens := compute()
+	if m.key != "" {
+		counts.put(hash, tokens)
+	}
+	return tokens
+}
+
+// text returns the tokens of a text.
+func (m *meter) text(s string) int {
+	if s == "" {
+		return 0
+	}
+	return m.cached(asText, s, func() int { return m.tariff.Count(s) })
+}
+
+// block returns the tokens of a block with its framing, thinking included.
+func (m *meter) block(b *Block) int {
+	shown, thought := m.blockParts(b)
+	return shown + thought
+}
+
+// blockParts returns the tokens of a block's thinking apart from the rest.
+func (m *meter) blockParts(b *Block) (shown, thought int) {
+	t := &m.tariff
+	shown = m.text(b.Text)
+	if b.Signature != "" {
+		thought = t.Encrypted(b.Signature)
+	}
+	switch b.Kind {
+	case BlockText:
+	case BlockThinking:
+		return 0, max(shown, thought)
+	case BlockToolCall:
+		shown += t.Call +
+			m.cached(asCallName, b.Name, func() int { return t.CallName(b.Name) }) +
+			m.cached(asArguments, b.Arguments, func() int { return t.Arguments(b.Arguments) })
+	case BlockToolResult:
+		shown += t.Result
+	case BlockOpaque:
+		if shown == 0 && thought == 0 {
+			shown = m.text(b.Data)
+		}
+		shown, thought = shown+thought, 0
+	}
+	if media := b.Media; media != nil {
+		place := asMedia + maphash.Comparable(countSeed, [2]string{media.MIME, media.Detail})
+		shown += m.cached(place, media.Base64, func() int { return t.Media(media.MIME, media.Base64, media.Detail) })
+	}
+	for i := range b.Content {
+		shown += m.block(&b.Content[i])
+	}
+	return shown, thought
+}
+
+// message returns the price of a message, which depends on it alone.
+func (m *meter) message(msg *Message) cost {
+	t := &m.tariff
+	// How a provider joins blocks is not known to the token.
+	c := cost{rough: len(msg.Blocks) != 1}
+	calls, speaks := 0, false
+	for i := range msg.Blocks {
+		b := &msg.Blocks[i]
+		shown, thought := m.blockParts(b)
+		c.always += shown
+		c.open += thought
+		c.rough = c.rough || b.Kind != BlockText || b.Signature != "" || b.Text == ""
+		speaks = speaks || b.Kind == BlockText
+		if b.Kind == BlockToolCall {
+			calls++
+		}
+	}
+	if t.KeepsThinking {
+		c.always, c.open = c.always+c.open, 0
+	}
+	if calls > 1 {
+		c.always += t.Parallel
+	}
+	switch {
+	case msg.Role == RoleSystem:
+		c.always += t.System
+	case msg.Role != RoleAssistant:
+		c.always += t.User
+	case speaks || len(msg.Blocks) == 0:
+		c.always += t.Assistant
+	}
+	return c
+}
+
+// parallelBytes is how much must have been counted before the rest of a history
+// is taken to be worth goroutines: about a millisecond's work.
+const parallelBytes = 64 << 10
+
+// costs returns the price of each message. A history that proves to be large
+// and new is shared among the cores.
+func (m *meter) costs(msgs []Message) []cost {
+	out := make([]cost, len(msgs))
+	limit := m.counted.Load() + parallelBytes
+	for i := range msgs {
+		if m.counted.Load() > limit {
+			m.costsInParallel(msgs[i:], out[i:])
+			break
+		}
+		out[i] = m.message(&msgs[i])
+	}
+	return out
+}
+
+func (m *meter) costsInParallel(msgs []Message, out []cost) {
+	const batch = 8
+	var next atomic.Int64
+	work := func() {
+		for {
+			start := int(next.Add(batch)) - batch
+			if start >= len(msgs) {
+				return
+			}
+			for i := start; i < min(start+batch, len(msgs)); i++ {
+				out[i] = m.message(&msgs[i])
+			}
+		}
+	}
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0)-1, len(msgs)/batch) {
+		workers.Go(work)
+	}
+	work()
+	workers.Wait()
+}
+
+// fixed returns the price of all that a request holds besides its history.
+func (m *meter) fixed(system []Message) cost {
+	t := &m.tariff
+	c := cost{always: t.Request + m.overhead, rough: m.overhead > 0 || len(m.tools) > 0}
+	for i := range system {
+		s := m.message(&system[i])
+		c.always += s.always + s.open
+		c.rough = c.rough || s.rough
+	}
+	if len(m.tools) > 0 {
+		c.always += t.Tools
+	}
+	for _, tool := range m.tools {
+		place := asTool + maphash.Bytes(countSeed, tool.Schema) + maphash.Comparable(countSeed, [2]string{tool.Name, tool.Type})
+		c.always += m.cached(place, tool.Description, func() int {
+			return t.Tool(tool.Name, tool.Description, tool.Schema)
+		})
+	}
+	return c
+}
