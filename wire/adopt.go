@@ -34,7 +34,7 @@ func (w *writer) original(m winnow.Message) winnow.Message {
 // decodes to. Every Raw that is left in m is well-formed and of this format.
 func (w *writer) adopt(m winnow.Message) (_, was winnow.Message) {
 	was = w.original(m)
-	if was.Raw != "" && unedited(m, was) {
+	if was.Raw != "" && unedited(m, &was) {
 		w.pair(m.Blocks, false)
 		return m, was
 	}

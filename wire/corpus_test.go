@@ -124,16 +124,22 @@ func bare(m winnow.Message) winnow.Message {
 func BenchmarkRoundTrip(b *testing.B) {
 	body, err := os.ReadFile(filepath.Join(testkit.Corpus(b), "sessions", "pi-refactor.anthropic.json"))
 	require.NoError(b, err)
-	b.Run("wire", func(b *testing.B) {
-		b.SetBytes(int64(len(body)))
-		b.ReportAllocs()
-		for b.Loop() {
-			req, err := wire.Decode(winnow.FormatAnthropic, body)
+	run := func(decode func(winnow.Format, []byte) (*wire.Request, error)) func(*testing.B) {
+		return func(b *testing.B) {
+			b.SetBytes(int64(len(body)))
+			b.ReportAllocs()
+			_, err := decode(winnow.FormatAnthropic, body)
 			require.NoError(b, err)
-			_, err = req.Encode(req.Messages[2:])
-			require.NoError(b, err)
+			for b.Loop() {
+				req, err := decode(winnow.FormatAnthropic, body)
+				require.NoError(b, err)
+				_, err = req.Encode(req.Messages[2:])
+				require.NoError(b, err)
+			}
 		}
-	})
+	}
+	b.Run("Decode", run(wire.Decode))
+	b.Run("warm Decoder", run(new(wire.Decoder).Decode))
 	b.Run("json.Unmarshal", func(b *testing.B) {
 		b.SetBytes(int64(len(body)))
 		b.ReportAllocs()

@@ -55,7 +55,7 @@ func (r *Request) Encode(messages []winnow.Message) ([]byte, error) {
 }
 
 // unedited reports whether m is still what was decoded as was.
-func unedited(m, was winnow.Message) bool {
+func unedited(m winnow.Message, was *winnow.Message) bool {
 	return m.Raw == was.Raw && m.Role == was.Role && identical(m.Blocks, was.Blocks)
 }
 
@@ -149,7 +149,7 @@ func (r *Request) newWriter(messages []winnow.Message) (*writer, error) {
 	}
 	w := &writer{codec: c, layout: c.layout(), format: format, known: make(map[string]*winnow.Message, len(r.read)), calls: map[string][]*winnow.Block{}}
 	for i := r.prompts; i < len(r.read); i++ {
-		if m := &r.read[i]; m.Raw[0] == '{' {
+		if m := r.read[i]; m.Raw[0] == '{' {
 			w.known[m.Raw] = m
 		}
 	}
@@ -178,7 +178,7 @@ func (w *writer) entries(messages []winnow.Message, from int) []entry {
 			m, was, i = w.gatherResults(m, was, messages, i)
 		}
 		switch {
-		case was.Raw != "" && unedited(m, was):
+		case was.Raw != "" && unedited(m, &was):
 			out = append(out, entry{m.Raw, i})
 		case len(m.Blocks) == 0 && len(messages[i].Blocks) > 0:
 			// It held only another provider's thinking.

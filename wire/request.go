@@ -41,7 +41,7 @@ type Request struct {
 
 	// read holds the messages as they were decoded, out of reach of edits in
 	// place, so that Encode need not decode them again to see what changed.
-	read    []winnow.Message
+	read    []*winnow.Message
 	prompts int // how many of read, 0 or 1, are from outside the history
 }
 
@@ -50,16 +50,52 @@ type Request struct {
 // Chat Completions, unless the body names a Claude model.
 //
 // An error gives the line and column of the fault. A body past [MaxBytes] or
-// [MaxDepth] is refused before it is parsed. Decode does not keep body.
+// [MaxDepth] is refused before any message is read. Decode does not keep body.
 func Decode(format winnow.Format, body []byte) (*Request, error) {
+	return decode(format, body, nil)
+}
+
+// decode takes what it can from d, which may be nil.
+func decode(format winnow.Format, body []byte, d *Decoder) (*Request, error) {
 	if len(body) > MaxBytes {
 		return nil, fmt.Errorf("wire: the body is larger than the limit of %d MiB", MaxBytes>>20)
 	}
-	r := &Request{Format: format, body: string(body)}
-	if err := checkSyntax(r.body); err != nil {
-		return nil, fmt.Errorf("wire: %w", err)
+	r, in := &Request{Format: format, body: string(body)}, new(reader)
+
+	// Finding the history is safe on any text, and shows which parts of the body
+	// have been checked before. A fault of syntax still comes before any other.
+	c, err := r.locate(in)
+	items := r.items(in)
+	known := d.lookUp(r.Format, items)
+	if checkSyntax(withoutKnown(r.body, items, known)) != nil {
+		return nil, fmt.Errorf("wire: %w", checkSyntax(r.body))
 	}
-	in := new(reader)
+	if err != nil {
+		return nil, err
+	}
+
+	if !r.bare() {
+		r.readBody(c)
+	}
+	for i := 0; i < len(items) && in.cause == ""; i++ {
+		if known[i] == nil {
+			known[i] = d.read(r.Format, c, in, items[i])
+		}
+	}
+	if in.cause != "" {
+		return nil, fmt.Errorf("wire: %s%s: %s (read as %s)", position(r.body, in.at), pathTo(r.body, in.at), in.cause, r.Format)
+	}
+	r.read = append(r.read, known...)
+	r.Messages = make([]winnow.Message, len(r.read))
+	for i, m := range r.read {
+		r.Messages[i] = winnow.Message{Role: m.Role, Blocks: cloneBlocks(m.Blocks), Raw: m.Raw}
+		r.Remote = r.Remote || r.Format == winnow.FormatOpenAIResponses && holdsReference(m)
+	}
+	return r, nil
+}
+
+// locate finds the body's format and its history.
+func (r *Request) locate(in *reader) (codec, error) {
 	switch root := gjson.Parse(r.body); {
 	case root.IsArray():
 		r.history = root
@@ -68,28 +104,47 @@ func Decode(format winnow.Format, body []byte) (*Request, error) {
 	default:
 		return nil, fmt.Errorf("wire: want a request body or an array of messages, found %s", describe(root))
 	}
-	if format == "" {
+	if r.Format == "" {
 		if err := r.infer(); err != nil {
 			return nil, err
 		}
 	}
 	c, err := codecFor(r.Format)
-	if err != nil {
-		return nil, err
+	if err == nil && !r.bare() {
+		r.history = r.top.get(c.layout().history)
 	}
-	if !r.bare() {
-		r.readBody(c)
+	return c, err
+}
+
+// items returns the history's elements, up to the first that is no message.
+func (r *Request) items(in *reader) (items []gjson.Result) {
+	switch v := r.history; {
+	case v.IsArray():
+		v.ForEach(func(_, item gjson.Result) bool {
+			if item.IsObject() {
+				items = append(items, item)
+			} else {
+				in.fail(item, "want a message, found %s", describe(item))
+			}
+			return in.cause == ""
+		})
+	case r.Format == winnow.FormatGemini && v.IsObject(), r.Format == winnow.FormatOpenAIResponses && v.Type == gjson.String:
+		items = append(items, v)
+	case v.Exists():
+		in.fail(v, "want an array of messages, found %s", describe(v))
 	}
-	r.readHistory(c, in)
-	if in.cause != "" {
-		return nil, fmt.Errorf("wire: %s%s: %s (read as %s)", position(r.body, in.at), pathTo(r.body, in.at), in.cause, r.Format)
+	return items
+}
+
+func readItem(c codec, in *reader, item gjson.Result) *winnow.Message {
+	var m winnow.Message
+	if item.Type == gjson.String {
+		m = winnow.User(item.Str)
+	} else {
+		m = c.readMessage(in.object(item))
 	}
-	r.read = make([]winnow.Message, len(r.Messages))
-	for i, m := range r.Messages {
-		m.Blocks = cloneBlocks(m.Blocks)
-		r.read[i] = m
-	}
-	return r, nil
+	m.Raw = item.Raw
+	return &m
 }
 
 func (r *Request) bare() bool { return r.body != "" && r.top.reader == nil }
@@ -104,34 +159,15 @@ func (r *Request) readBody(c codec) {
 		}
 	}
 	c.readSettings(r.top, r)
-	if r.history = r.top.get(at.history); !r.Remote {
+	if !r.Remote {
 		r.top.need(at.history)
 	}
 	if v := r.top.get(at.system...); v.Exists() {
 		blocks := c.readSystem(r.top.reader, v)
 		if slices.ContainsFunc(blocks, func(b winnow.Block) bool { return b.Kind != winnow.BlockText || b.Text != "" }) {
-			r.Messages = append(r.Messages, winnow.Message{Role: winnow.RoleSystem, Blocks: blocks, Raw: v.Raw})
+			r.read = append(r.read, &winnow.Message{Role: winnow.RoleSystem, Blocks: blocks, Raw: v.Raw})
 			r.prompts = 1
 		}
-	}
-}
-
-func (r *Request) readHistory(c codec, in *reader) {
-	add := func(o object) {
-		m := c.readMessage(o)
-		m.Raw = o.value.Raw
-		r.Messages = append(r.Messages, m)
-		r.Remote = r.Remote || r.Format == winnow.FormatOpenAIResponses && isReference(o)
-	}
-	switch {
-	case r.Format == winnow.FormatOpenAIResponses && r.history.Type == gjson.String:
-		m := winnow.User(r.history.Str)
-		m.Raw = r.history.Raw
-		r.Messages = append(r.Messages, m)
-	case r.Format == winnow.FormatGemini:
-		in.eachOrOne(r.history, add)
-	default:
-		in.each(r.history, add)
 	}
 }
 

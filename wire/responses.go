@@ -43,7 +43,11 @@ func isReference(o object) bool {
 	return kind == "item_reference" || kind == "" && o.has("id") && !o.has("role")
 }
 
-func (c responses) readSystem(r *reader, v gjson.Result) []winnow.Block {
+func holdsReference(m *winnow.Message) bool {
+	return len(m.Blocks) == 1 && m.Blocks[0].Kind == winnow.BlockOpaque && isReference(parseObject(m.Raw))
+}
+
+func (responses) readSystem(r *reader, v gjson.Result) []winnow.Block {
 	if v.Type != gjson.String {
 		r.fail(v, "want a string, found %s", describe(v))
 	}
