@@ -3,6 +3,7 @@ package winnow
 import (
 	"hash/maphash"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -93,7 +94,9 @@ func (m *meter) blockParts(b *Block) (shown, thought int) {
 	switch b.Kind {
 	case BlockText:
 	case BlockThinking:
-		return 0, max(shown, thought)
+		if !t.ThinkingIsText {
+			shown, thought = 0, max(shown, thought)
+		}
 	case BlockToolCall:
 		shown += t.Call +
 			m.cached(asCallName, b.Name, func() int { return t.CallName(b.Name) }) +
@@ -131,7 +134,13 @@ func (m *meter) message(msg *Message) cost {
 		speaks = speaks || b.Kind == BlockText
 		if b.Kind == BlockToolCall {
 			calls++
+		} else if b.Kind == BlockOpaque && msg.Role == RoleSystem {
+			c.always += t.ToolUpdate
 		}
+	}
+	if t.Exact && !c.rough && (strings.Contains(msg.Raw, `"name"`) || strings.Contains(msg.Raw, `"commentary"`)) {
+		// OpenAI bills a participant's name and a message's phase, which only Raw holds.
+		c.always, c.rough = c.always+2, true
 	}
 	if t.KeepsThinking {
 		c.always, c.open = c.always+c.open, 0
@@ -204,7 +213,11 @@ func (m *meter) fixed(system []Message) cost {
 		c.always += t.Tools
 	}
 	for _, tool := range m.tools {
-		place := asTool + maphash.Bytes(countSeed, tool.Schema) + maphash.Comparable(countSeed, [2]string{tool.Name, tool.Type})
+		if tool.Type != "" {
+			c.always += t.ProviderTool(tool.Type)
+			continue
+		}
+		place := asTool + maphash.Bytes(countSeed, tool.Schema) + maphash.String(countSeed, tool.Name)<<1
 		c.always += m.cached(place, tool.Description, func() int {
 			return t.Tool(tool.Name, tool.Description, tool.Schema)
 		})

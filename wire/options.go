@@ -18,7 +18,7 @@ func (r *Request) Options(base winnow.Options) winnow.Options {
 	}
 	opts.Reserve = cmp.Or(opts.Reserve, r.Reserve)
 	if opts.Tools == nil {
-		opts.Tools = r.Tools
+		opts.Tools = r.promptTools()
 	}
 	if opts.Overhead == 0 {
 		opts.Overhead = r.overhead(opts)

@@ -8,6 +8,7 @@ package price
 
 import (
 	"math"
+	"slices"
 
 	"github.com/winnow/winnow/internal/bpe"
 	"github.com/winnow/winnow/internal/models"
@@ -31,14 +32,20 @@ type Tariff struct {
 	Parallel  int // a message of more than one call
 
 	// Hidden prompts.
-	Tools      int // if any tool is declared
-	ForcedTool int // more if the model must call one
-	Thinking   int // if thinking has a budget
-	Citations  int // if a document may be cited
-	Schema     int // if the reply has a schema
+	Tools        int // if any tool is declared
+	forced       int // more if the model must call one
+	ToolUpdate   int // if a system message changes the tools
+	DefaultTools int // if the server writes the system prompt for a request with tools
+	Thinking     int // if thinking has a budget
+	Citations    int // if a document may be cited
+	schema       int // if the reply has a schema
 
 	// KeepsThinking says that the thinking of finished turns is billed too.
 	KeepsThinking bool
+
+	// ThinkingIsText says that the visible text of thinking is billed like any
+	// other, and not in place of its signature.
+	ThinkingIsText bool
 
 	model     models.Model
 	responses bool // OpenAI's Responses API
@@ -70,7 +77,7 @@ func For(model, format string) Tariff {
 		t = gpt(m, responses)
 		t.Exact = t.Exact && format != "anthropic" && format != "gemini"
 	case models.Gemini:
-		t = Tariff{Count: geminiText, System: 1, User: 1, Assistant: 1}
+		t = Tariff{Count: geminiText, System: 1, User: 1, Assistant: 1, ThinkingIsText: true}
 	default:
 		t = Tariff{Count: openText, Request: 5, System: 5, User: 5, Assistant: 5, Call: 15, Result: 6, Tools: 100}
 	}
@@ -94,12 +101,12 @@ func scaled(m bpe.Imitation, ratio float64) func(string) int {
 func claude(m models.Model) Tariff {
 	t := Tariff{
 		Count: claudeText, Request: 4, User: 3, Assistant: 3, Call: 28, Result: 15, Parallel: 28,
-		Tools: 497, ForcedTool: 92, Thinking: 29, Citations: 540, Schema: 135,
+		Tools: 497, forced: 92, Thinking: 29, Citations: 540, schema: 84,
 	}
 	switch {
 	case m.Version >= 407:
 		t.Count, t.Call, t.Result, t.Parallel = claude47Text, 21, 3, 0
-		t.Tools, t.ForcedTool, t.Citations, t.Schema = 354, 120, 770, 180
+		t.Tools, t.forced, t.Citations, t.schema = 354, 120, 770, 115
 		if m.Version == 407 {
 			t.Tools = 675
 		} else if m.Is("opus") || m.Is("fable") {
@@ -109,15 +116,17 @@ func claude(m models.Model) Tariff {
 	case m.Is("haiku"):
 		t.Tools = 264
 	case m.Version == 300 && m.Is("opus"):
-		t.Tools, t.ForcedTool = 530, 0
+		t.Tools, t.forced = 530, 0
 	default:
-		t.Tools, t.ForcedTool = 313, 2
+		t.Tools, t.forced = 313, 2
 	}
 	return t
 }
 
 func gpt(m models.Model, responses bool) Tariff {
-	t := Tariff{Count: bpe.O200k, Exact: true, Request: 3, System: 4, User: 4, Assistant: 4, Call: 7, Parallel: 18, Tools: 16}
+	t := Tariff{Count: bpe.O200k, Request: 3, System: 4, User: 4, Assistant: 4, Call: 7, Parallel: 18, Tools: 16, schema: 8}
+	// Bills confirm the framing up to gpt-5.6, but for models with prompts of their own.
+	t.Exact = m.Version <= 506 && !slices.ContainsFunc([]string{"search", "research", "realtime", "o1", "0301", "0613", "instruct"}, m.Is)
 	if m.Version < models.GPT4o {
 		t.Count = bpe.Cl100k
 	}
@@ -126,9 +135,9 @@ func gpt(m models.Model, responses bool) Tariff {
 		t.Request, t.Assistant, t.Call, t.Result, t.Tools = 2, 6, 11, 2, 99
 	}
 	if responses {
-		t.Parallel, t.Tools = 0, 12
+		t.Parallel, t.Tools, t.DefaultTools = 0, 12, 210
 		if m.Version >= models.OSeries {
-			t.Tools = 18
+			t.Tools, t.ToolUpdate = 18, 65
 		}
 	}
 	return t

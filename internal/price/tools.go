@@ -3,6 +3,8 @@ package price
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/winnow/winnow/internal/models"
@@ -33,8 +35,10 @@ func (t *Tariff) Arguments(arguments string) int {
 		return t.Count(arguments)
 	}
 	if t.model.Family == models.Gemini {
-		tokens, _ := t.leaves(object)
-		return tokens
+		if t.model.Version < 300 {
+			return t.leaves(object)
+		}
+		return t.Count(gemini3Notation(object))
 	}
 	tokens := 0
 	for key, value := range object {
@@ -50,50 +54,143 @@ func (t *Tariff) Arguments(arguments string) int {
 // Tool returns the tokens of a function's declaration.
 func (t *Tariff) Tool(name, description string, schema []byte) int {
 	parameters := decode(schema)
+	function := map[string]any{"name": name, "description": description, "parameters": parameters}
 	switch t.model.Family {
 	case models.GPT:
 		return t.Count(typeScript(name, description, parameters, len(schema)))
 	case models.Gemini:
-		tokens, leaves := t.leaves(map[string]any{"name": name, "description": description, "parameters": parameters})
 		if t.model.Version < 300 {
-			return tokens + leaves
+			return t.Count(compact(function))
 		}
-		return tokens + leaves*3/2
+		return t.Count(gemini3Notation(function))
 	}
-	return claudeTool + t.Count(spaced(map[string]any{"name": name, "description": description, "parameters": parameters}))
+	return claudeTool + t.Count(spaced(function))
+}
+
+// ProviderTool returns the tokens that the provider spends on describing a tool
+// of its own, given the tool's type.
+func (t *Tariff) ProviderTool(kind string) int {
+	is := func(prefix string) bool { return strings.HasPrefix(kind, prefix) }
+	switch {
+	case t.model.Family == models.Gemini:
+		return 0
+	case is("web_search") && t.model.Family == models.GPT && t.model.Version >= models.OSeries:
+		return 4400
+	case is("tool_search"), is("web_fetch"), is("bash"), is("web_search") && t.model.Family == models.GPT:
+		return 250
+	case is("web_search"), is("code_execution"):
+		return 1750
+	}
+	return 1300
+}
+
+// ForcedCall returns the tokens that it adds to make the model call a tool: the
+// named one, or else any.
+func (t *Tariff) ForcedCall(name string) int {
+	if name == "" {
+		return t.forced
+	}
+	return t.forced + t.Count(name) + 4
 }
 
 // ResponseSchema returns the tokens that a schema for the reply adds.
-func (t *Tariff) ResponseSchema(schema []byte) int {
+func (t *Tariff) ResponseSchema(name, description string, schema []byte) int {
+	value := decode(schema)
 	switch t.model.Family {
 	case models.Gemini:
 		return 0 // It constrains decoding, and is no part of the prompt.
 	case models.GPT:
-		return t.Schema + t.Count(compact(decode(schema)))
+		dropEnforced(value)
+		return t.schema + t.Count(name) + t.Count(description) + t.Count(compact(value))
 	}
-	return t.Schema + t.Count(spaced(decode(schema)))
+	return t.schema + t.Count(indented(value, "  "))
 }
 
-// leaves returns the tokens of a value's keys and scalars, and how many of those
-// it has.
-func (t *Tariff) leaves(value any) (tokens, leaves int) {
+// dropEnforced removes the keywords that OpenAI enforces while decoding and so
+// does not show.
+func dropEnforced(value any) {
 	switch value := value.(type) {
 	case map[string]any:
-		for key, member := range value {
-			n, l := t.leaves(member)
-			tokens, leaves = tokens+t.Count(key)+n, leaves+1+l
+		if _, ok := value["required"].([]any); ok {
+			delete(value, "required")
+		}
+		if value["additionalProperties"] == false {
+			delete(value, "additionalProperties")
+		}
+		for _, member := range value {
+			dropEnforced(member)
 		}
 	case []any:
 		for _, item := range value {
-			n, l := t.leaves(item)
-			tokens, leaves = tokens+n, leaves+l
+			dropEnforced(item)
+		}
+	}
+}
+
+// leaves returns the tokens of a value's keys and scalars.
+func (t *Tariff) leaves(value any) (tokens int) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, member := range value {
+			tokens += t.Count(key) + t.leaves(member)
+		}
+	case []any:
+		for _, item := range value {
+			tokens += t.leaves(item)
 		}
 	case string:
-		return t.Count(value), 1
+		return t.Count(value)
 	default:
-		return t.Count(compact(value)), 1
+		return t.Count(compact(value))
 	}
-	return tokens, leaves
+	return tokens
+}
+
+// gemini3Notation writes a value as JSON would but for three things: keys are
+// bare, empty members are left out, and a string stands unescaped between two
+// special tokens.
+func gemini3Notation(value any) string {
+	const quote = "0" // A digit, too, is one token that joins no other.
+	var text strings.Builder
+	var write func(value any)
+	write = func(value any) {
+		switch value := value.(type) {
+		case map[string]any:
+			separator := "{"
+			for _, key := range slices.Sorted(maps.Keys(value)) {
+				if member := value[key]; !isEmpty(member) && key != "additionalProperties" && key != "$schema" {
+					text.WriteString(separator + key + ":")
+					write(member)
+					separator = ","
+				}
+			}
+			text.WriteString("}")
+		case []any:
+			separator := "["
+			for _, item := range value {
+				text.WriteString(separator)
+				write(item)
+				separator = ","
+			}
+			text.WriteString("]")
+		case string:
+			text.WriteString(quote + value + quote)
+		default:
+			text.WriteString(compact(value))
+		}
+	}
+	write(value)
+	return text.String()
+}
+
+func isEmpty(value any) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		return len(value) == 0
+	case []any:
+		return len(value) == 0
+	}
+	return value == ""
 }
 
 // decode returns the value of JSON text. What is not JSON stays text, so that it
@@ -115,11 +212,15 @@ func compact(value any) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
+// indented writes a decoded value with a line for each member.
+func indented(value any, indent string) string {
+	var lines bytes.Buffer
+	_ = json.Indent(&lines, []byte(compact(value)), "", indent) // It is valid JSON.
+	return lines.String()
+}
+
 var joinLines = strings.NewReplacer(",\n", ", ", "\n", "")
 
-// spaced writes a decoded value with a space after each comma and colon.
-func spaced(value any) string {
-	var lines bytes.Buffer
-	_ = json.Indent(&lines, []byte(compact(value)), "", "") // It is valid JSON.
-	return joinLines.Replace(lines.String())
-}
+// spaced writes a decoded value on one line, with a space after each comma and
+// colon.
+func spaced(value any) string { return joinLines.Replace(indented(value, "")) }

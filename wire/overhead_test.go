@@ -1,0 +1,143 @@
+package wire_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/testkit"
+	"github.com/winnow/winnow/wire"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
+)
+
+// A bill is a recorded request with the prompt tokens that it was billed for.
+type bill struct {
+	Source, Model string
+	Tokens        int `json:"input_tokens"`
+	Countable     bool
+	Body          json.RawMessage
+}
+
+func readBills(t *testing.T, format winnow.Format) (bills []bill) {
+	t.Helper()
+	lines, err := os.ReadFile(filepath.Join(testkit.Corpus(t), "requests", string(format)+".jsonl"))
+	require.NoError(t, err)
+	for line := range bytes.Lines(lines) {
+		var b bill
+		require.NoError(t, json.Unmarshal(line, &b))
+		bills = append(bills, b)
+	}
+	return bills
+}
+
+func (b bill) count(t *testing.T, format winnow.Format) (tokens int, exact bool) {
+	t.Helper()
+	req, err := wire.Decode(format, b.Body)
+	require.NoError(t, err, b.Source)
+	tokens, exact, err = winnow.Count(req.Messages, req.Options(winnow.Options{Model: b.Model}))
+	require.NoError(t, err, b.Source)
+	return tokens, exact
+}
+
+// quantile returns the size of error that the share q of errors do not exceed.
+func quantile(errors []float64, q float64) float64 {
+	sizes := make([]float64, len(errors))
+	for i, e := range errors {
+		sizes[i] = math.Abs(e)
+	}
+	slices.Sort(sizes)
+	return sizes[min(int(q*float64(len(sizes))), len(sizes)-1)]
+}
+
+func TestCountsMatchTheBill(t *testing.T) {
+	for format, maxMedian := range map[winnow.Format]float64{
+		winnow.FormatAnthropic: 0.05, winnow.FormatGemini: 0.05, winnow.FormatOpenAIChat: 0.03, winnow.FormatOpenAIResponses: 0.03,
+	} {
+		t.Run(string(format), func(t *testing.T) {
+			var errors []float64
+			tooLow := 0
+			for _, b := range readBills(t, format) {
+				if !b.Countable || b.Tokens < 200 {
+					continue
+				}
+				tokens, _ := b.count(t, format)
+				e := float64(tokens-b.Tokens) / float64(b.Tokens)
+				if errors = append(errors, e); e < -0.15 {
+					tooLow++
+				}
+			}
+			t.Logf("%d requests: median error %.1f%%, 95th percentile %.1f%%, %d more than 15%% too low",
+				len(errors), 100*quantile(errors, 0.5), 100*quantile(errors, 0.95), tooLow)
+			assert.LessOrEqual(t, quantile(errors, 0.5), maxMedian)
+			assert.LessOrEqual(t, tooLow, len(errors)/20)
+		})
+	}
+}
+
+func TestExactCountsEqualTheBill(t *testing.T) {
+	exacts := 0
+	for _, format := range formats {
+		for _, b := range readBills(t, format) {
+			if tokens, exact := b.count(t, format); exact {
+				exacts++
+				// These recordings turned typographic punctuation into ASCII after it was billed.
+				slack := 0
+				if strings.HasPrefix(b.Source, "pydantic/") {
+					slack = b.Tokens / 100
+				}
+				assert.InDelta(t, b.Tokens, tokens, float64(slack), "%s in %s", b.Model, b.Source)
+			}
+		}
+	}
+	t.Logf("%d requests are counted exactly", exacts)
+	assert.Greater(t, exacts, 100)
+}
+
+// The recorded conversations lack their tools and most system prompts, so only
+// the growth from one request to another can be compared.
+func TestGrowthMatchesTheBill(t *testing.T) {
+	var errors []float64
+	for _, format := range formats {
+		suffix := "." + string(format) + ".json"
+		paths, err := filepath.Glob(filepath.Join(testkit.Corpus(t), "sessions", "*"+suffix))
+		require.NoError(t, err)
+		for _, path := range paths {
+			usage, err := os.ReadFile(strings.TrimSuffix(path, suffix) + ".usage.json")
+			if os.IsNotExist(err) {
+				continue
+			}
+			require.NoError(t, err)
+			var points []struct {
+				Messages int
+				Tokens   int `json:"input_tokens"`
+			}
+			require.NoError(t, json.Unmarshal(usage, &points))
+			body, err := os.ReadFile(path)
+			require.NoError(t, err)
+			req, err := wire.Decode(format, body)
+			require.NoError(t, err)
+
+			// A system prompt outside the history is not among the points' messages.
+			prompts := len(req.Messages) - int(gjson.GetBytes(body, "[messages.#,input.#,contents.#].0").Int())
+			count := func(messages int) int {
+				tokens, _, err := winnow.Count(req.Messages[:prompts+messages], req.Options(winnow.Options{}))
+				require.NoError(t, err)
+				return tokens
+			}
+			first, last := points[0], points[len(points)-1]
+			e := float64(count(last.Messages)-count(first.Messages))/float64(last.Tokens-first.Tokens) - 1
+			errors = append(errors, e)
+			t.Logf("%-40s %+.1f%%", filepath.Base(path), 100*e)
+		}
+	}
+	t.Logf("%d conversations: median error %.1f%%", len(errors), 100*quantile(errors, 0.5))
+	assert.LessOrEqual(t, quantile(errors, 0.5), 0.05)
+}
