@@ -11,21 +11,9 @@ import (
 // named. The error wraps [ErrUnknownModel] if the model's window is not known
 // and neither Window nor Budget is set.
 func (o Options) Resolved() (Options, error) {
-	for _, field := range []struct {
-		name  string
-		value int
-	}{{"Budget", o.Budget}, {"Window", o.Window}, {"Reserve", o.Reserve}, {"Overhead", o.Overhead}} {
-		if field.value < 0 {
-			return o, fmt.Errorf("winnow: %s is %d, and must not be negative", field.name, field.value)
-		}
+	if err := o.check(); err != nil {
+		return o, err
 	}
-	switch o.Format {
-	case "", FormatAnthropic, FormatOpenAIChat, FormatOpenAIResponses, FormatGemini:
-	default:
-		return o, fmt.Errorf("winnow: unknown format %q: want %s, %s, %s or %s",
-			o.Format, FormatAnthropic, FormatOpenAIChat, FormatOpenAIResponses, FormatGemini)
-	}
-
 	model := models.Lookup(o.Model)
 	r := o
 	r.Format = o.format(model)
@@ -47,6 +35,25 @@ func (o Options) Resolved() (Options, error) {
 	rules := o.rules()
 	r.Rules = &rules
 	return r, nil
+}
+
+// check refuses values that are wrong for any model.
+func (o Options) check() error {
+	for _, field := range []struct {
+		name  string
+		value int
+	}{{"Budget", o.Budget}, {"Window", o.Window}, {"Reserve", o.Reserve}, {"Overhead", o.Overhead}} {
+		if field.value < 0 {
+			return fmt.Errorf("winnow: %s is %d, and must not be negative", field.name, field.value)
+		}
+	}
+	switch o.Format {
+	case "", FormatAnthropic, FormatOpenAIChat, FormatOpenAIResponses, FormatGemini:
+	default:
+		return fmt.Errorf("winnow: unknown format %q: want %s, %s, %s or %s",
+			o.Format, FormatAnthropic, FormatOpenAIChat, FormatOpenAIResponses, FormatGemini)
+	}
+	return nil
 }
 
 // format returns the caller's format, or else that of the model's maker.

@@ -9,8 +9,7 @@ import (
 // Count returns the tokens that a request with these messages and options is
 // billed for, and whether that figure is exact or an estimate.
 func Count(messages []Message, opts Options) (tokens int, exact bool, err error) {
-	opts.Budget = max(opts.Budget, 1) // Counting needs no window.
-	if _, err := opts.Resolved(); err != nil {
+	if err := opts.check(); err != nil {
 		return 0, false, err
 	}
 	m := newMeter(opts)

@@ -52,12 +52,16 @@ const (
 	asTool
 )
 
+func (m *meter) hash(place uint64, content string) uint64 {
+	return maphash.String(countSeed, content) + m.salt + place*0x9E3779B97F4A7C15
+}
+
 // cached returns the price of content from the cache, or else from compute. A
 // caller's Counter has no identity, so its prices are not kept.
 func (m *meter) cached(place uint64, content string, compute func() int) int {
 	var hash uint64
 	if m.key != "" {
-		hash = maphash.String(countSeed, content) ^ m.salt + place*0x9E3779B97F4A7C15
+		hash = m.hash(place, content)
 		if tokens, ok := counts.get(hash); ok {
 			return tokens
 		}
@@ -121,26 +125,25 @@ func (m *meter) blockParts(b *Block) (shown, thought int) {
 
 // message returns the price of a message, which depends on it alone.
 func (m *meter) message(msg *Message) cost {
+	if text := plainText(msg); text != "" {
+		return m.plain(msg, m.text(text))
+	}
 	t := &m.tariff
-	// How a provider joins blocks is not known to the token.
-	c := cost{rough: len(msg.Blocks) != 1}
-	calls, speaks := 0, false
+	c := cost{rough: true}
+	calls, speaks := 0, len(msg.Blocks) == 0
 	for i := range msg.Blocks {
 		b := &msg.Blocks[i]
 		shown, thought := m.blockParts(b)
 		c.always += shown
 		c.open += thought
-		c.rough = c.rough || b.Kind != BlockText || b.Signature != "" || b.Text == ""
-		speaks = speaks || b.Kind == BlockText
-		if b.Kind == BlockToolCall {
+		switch {
+		case b.Kind == BlockText:
+			speaks = true
+		case b.Kind == BlockToolCall:
 			calls++
-		} else if b.Kind == BlockOpaque && msg.Role == RoleSystem {
+		case b.Kind == BlockOpaque && msg.Role == RoleSystem:
 			c.always += t.ToolUpdate
 		}
-	}
-	if t.Exact && !c.rough && (strings.Contains(msg.Raw, `"name"`) || strings.Contains(msg.Raw, `"commentary"`)) {
-		// OpenAI bills a participant's name and a message's phase, which only Raw holds.
-		c.always, c.rough = c.always+2, true
 	}
 	if t.KeepsThinking {
 		c.always, c.open = c.always+c.open, 0
@@ -148,15 +151,42 @@ func (m *meter) message(msg *Message) cost {
 	if calls > 1 {
 		c.always += t.Parallel
 	}
-	switch {
-	case msg.Role == RoleSystem:
-		c.always += t.System
-	case msg.Role != RoleAssistant:
-		c.always += t.User
-	case speaks || len(msg.Blocks) == 0:
-		c.always += t.Assistant
+	if speaks || msg.Role != RoleAssistant { // A call's framing is its own.
+		c.always += m.framing(msg.Role)
 	}
 	return c
+}
+
+// plainText returns the text of a message that holds nothing else. Only such a
+// message can be priced to the token.
+func plainText(msg *Message) string {
+	if len(msg.Blocks) != 1 {
+		return ""
+	}
+	if b := &msg.Blocks[0]; b.Kind == BlockText && b.Signature == "" {
+		return b.Text
+	}
+	return ""
+}
+
+// plain returns the price of a message of plain text, given the text's tokens.
+func (m *meter) plain(msg *Message, tokens int) cost {
+	tokens += m.framing(msg.Role)
+	if m.tariff.Exact && msg.Raw != "" && (strings.Contains(msg.Raw, `"name"`) || strings.Contains(msg.Raw, `"commentary"`)) {
+		// OpenAI bills a participant's name and a message's phase, which only Raw holds.
+		return cost{always: tokens + 2, rough: true}
+	}
+	return cost{always: tokens}
+}
+
+func (m *meter) framing(role Role) int {
+	switch role {
+	case RoleSystem:
+		return m.tariff.System
+	case RoleAssistant:
+		return m.tariff.Assistant
+	}
+	return m.tariff.User
 }
 
 // parallelBytes is how much must have been counted before the rest of a history
@@ -168,22 +198,58 @@ const parallelBytes = 64 << 10
 func (m *meter) costs(msgs []Message) []cost {
 	out := make([]cost, len(msgs))
 	limit := m.counted.Load() + parallelBytes
-	for i := range msgs {
-		if m.counted.Load() > limit {
-			m.costsInParallel(msgs[i:], out[i:])
-			break
+	for start := 0; start < len(msgs); start += lookAhead {
+		end := min(start+lookAhead, len(msgs))
+		known := m.knownCosts(msgs[start:end], out[start:end])
+		for i := start; i < end; i++ {
+			if known[i-start] {
+				continue
+			}
+			if m.counted.Load() > limit {
+				m.costsInParallel(msgs[i:], out[i:])
+				return out
+			}
+			out[i] = m.message(&msgs[i])
 		}
-		out[i] = m.message(&msgs[i])
 	}
 	return out
 }
 
+const lookAhead = 32
+
+// knownCosts prices those of a few messages that are plain text and in the
+// cache. For a short text, waiting for memory takes longer than hashing, and a
+// loop of nothing but probes lets the processor overlap the waits.
+func (m *meter) knownCosts(msgs []Message, out []cost) (known [lookAhead]bool) {
+	if m.key == "" {
+		return known
+	}
+	var hashes [lookAhead]uint64
+	var tokens [lookAhead]int
+	for i := range msgs {
+		if text := plainText(&msgs[i]); text != "" {
+			hashes[i], known[i] = m.hash(asText, text), true
+		}
+	}
+	for i := range msgs {
+		if known[i] {
+			tokens[i], known[i] = counts.get(hashes[i])
+		}
+	}
+	for i := range msgs {
+		if known[i] {
+			out[i] = m.plain(&msgs[i], tokens[i])
+		}
+	}
+	return known
+}
+
 func (m *meter) costsInParallel(msgs []Message, out []cost) {
-	const batch = 8
+	batch := 1 + len(msgs)/256
 	var next atomic.Int64
 	work := func() {
 		for {
-			start := int(next.Add(batch)) - batch
+			start := int(next.Add(int64(batch))) - batch
 			if start >= len(msgs) {
 				return
 			}
@@ -193,7 +259,7 @@ func (m *meter) costsInParallel(msgs []Message, out []cost) {
 		}
 	}
 	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0)-1, len(msgs)/batch) {
+	for range min(runtime.GOMAXPROCS(0), len(msgs)) - 1 {
 		workers.Go(work)
 	}
 	work()

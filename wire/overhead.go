@@ -31,6 +31,15 @@ func (r *Request) overhead(opts winnow.Options) int {
 			tokens += tariff.ForcedCall(name)
 		}
 	}
+	if r.Format == winnow.FormatGemini { // A function may declare its result as well.
+		for _, tool := range r.setting("tools").Array() {
+			for _, function := range tool.Get("[functionDeclarations,function_declarations].@flatten").Array() {
+				if schema := function.Get("[response,responseJsonSchema,response_json_schema].0"); schema.Exists() {
+					tokens += tariff.Tool("", "", []byte(schema.Raw))
+				}
+			}
+		}
+	}
 	if r.setting("thinking.type").Str == "enabled" {
 		tokens += tariff.Thinking
 	}

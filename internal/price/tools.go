@@ -103,7 +103,7 @@ func (t *Tariff) ResponseSchema(name, description string, schema []byte) int {
 		dropEnforced(value)
 		return t.schema + t.Count(name) + t.Count(description) + t.Count(compact(value))
 	}
-	return t.schema + t.Count(indented(value, "  "))
+	return t.schema + t.Count(indented(value, "    "))
 }
 
 // dropEnforced removes the keywords that OpenAI enforces while decoding and so
@@ -212,10 +212,11 @@ func compact(value any) string {
 	return strings.TrimSuffix(text.String(), "\n")
 }
 
-// indented writes a decoded value with a line for each member.
+// indented writes a decoded value with a line for each member. All lines get the
+// same indent, as one of any width is one token.
 func indented(value any, indent string) string {
 	var lines bytes.Buffer
-	_ = json.Indent(&lines, []byte(compact(value)), "", indent) // It is valid JSON.
+	_ = json.Indent(&lines, []byte(compact(value)), indent, "") // It is valid JSON.
 	return lines.String()
 }
 

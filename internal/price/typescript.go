@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// maxExpansion bounds a declaration to this many times the size of its schema.
-// References are written out in place, which could take exponential room.
+// maxExpansion bounds what references add to this many times the size of the
+// schema. They are written out in place, which could take exponential room.
 const maxExpansion = 16
 
 // typeScript writes a function's declaration as OpenAI shows it to a model:
@@ -22,26 +22,30 @@ const maxExpansion = 16
 // That takes about half the tokens of the schema's JSON.
 func typeScript(name, description string, parameters any, size int) string {
 	root, _ := parameters.(map[string]any)
-	d := declaration{root: root, limit: len(description) + maxExpansion*size, open: map[string]bool{}}
+	d := declaration{root: root, room: maxExpansion * size, open: map[string]bool{}}
 	d.comment(description)
 	d.write("type ", name, " = (")
-	if properties, _ := root["properties"].(map[string]any); len(properties) > 0 {
+	properties, _ := root["properties"].(map[string]any)
+	switch {
+	case len(properties) > 0:
 		d.write("_: ")
 		d.notes(name, root)
 		d.object(root)
-	} else if root["anyOf"] != nil || root["oneOf"] != nil || root["allOf"] != nil || root["$ref"] != nil {
+	case root["anyOf"] != nil || root["oneOf"] != nil || root["allOf"] != nil || root["$ref"] != nil:
 		d.write("_: ")
 		d.typeOf(root)
+	case root["type"] != "object" && size > len("{}"): // such as the grammar of a tool that takes free text
+		d.write(compact(parameters))
 	}
 	d.write(") => any;\n\n")
 	return d.text.String()
 }
 
 type declaration struct {
-	text  strings.Builder
-	root  map[string]any
-	limit int
-	open  map[string]bool // the references being written
+	text strings.Builder
+	root map[string]any
+	room int             // for references, in bytes of JSON
+	open map[string]bool // the references being written
 }
 
 func (d *declaration) write(parts ...string) {
@@ -170,7 +174,7 @@ func (d *declaration) union(members []any, write func(any)) {
 const maxOpen = 32
 
 func (d *declaration) reference(ref string) {
-	if d.open[ref] || len(d.open) >= maxOpen || d.text.Len() > d.limit {
+	if d.open[ref] || len(d.open) >= maxOpen || d.room <= 0 {
 		d.write("any")
 		return
 	}
@@ -180,6 +184,7 @@ func (d *declaration) reference(ref string) {
 			target, _ = target[key].(map[string]any)
 		}
 	}
+	d.room -= len(compact(target))
 	d.open[ref] = true
 	d.described(target)
 	delete(d.open, ref)
