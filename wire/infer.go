@@ -50,18 +50,17 @@ func (r *Request) infer() error {
 		}
 		history = r.top.get("messages")
 	}
-	history.ForEach(func(i, item gjson.Result) bool {
+	history.ForEach(func(_, item gjson.Result) bool {
 		if could.settled() {
 			return false
 		}
-		o := new(reader).object(item)
-		could = could.narrow(messageFormats(o))
-		if i.Num == 0 && o.str("role") == "system" {
-			could = could.narrow(inChat | inResponses)
-		}
+		could = could.narrow(messageFormats(new(reader).object(item)))
 		return true
 	})
 	r.guessed = !could.settled()
+	if r.guessed && history.Get("0.role").Str == "system" {
+		could = could.narrow(inChat | inResponses)
+	}
 	if strings.Contains(r.setting("model").Str, "claude") {
 		could = could.narrow(inAnthropic)
 	}
