@@ -38,7 +38,7 @@ type Rules struct {
 	SystemAfterUser bool
 
 	// MaxCacheMarks refuses more cache marks in the messages than this. Zero
-	// is no limit.
+	// is no limit, and a negative number allows none.
 	MaxCacheMarks int
 
 	// UserFirst makes a history that was cut open on a user message.

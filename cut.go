@@ -1,0 +1,301 @@
+package winnow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// A cut is one run of the strategy on a view.
+type cut struct {
+	e      *engine
+	forced bool
+
+	head view // what the provider has compacted away: it stays, and costs nothing
+	view      // what the strategy is given
+
+	bounds   []int  // of the rounds
+	required []bool // for each message
+	newest   int    // the first message of the newest round
+	request  int    // the user's newest request, or -1
+	turn     int    // the first message of the open turn
+
+	prepared []change // made before the strategy ran
+	notes    []note
+}
+
+// change is a new outcome for the source's message at index.
+type change struct {
+	index   int
+	outcome Outcome
+}
+
+// note is a strategy's word on the messages from lo up to hi.
+type note struct {
+	lo, hi  int
+	outcome Outcome
+}
+
+func (e *engine) newCut(v view, forced bool) *cut {
+	c := &cut{e: e, forced: forced, view: v}
+	if e.opts.Format == FormatAnthropic {
+		c.splitHead()
+	}
+	if e.rules.BindsThinking {
+		c.head, c.view = c.stripThinking(c.head), c.stripThinking(c.view)
+	}
+	c.bounds = roundBounds(c.msgs, pairUp(c.msgs))
+	c.findRequired()
+	return c
+}
+
+// splitHead sets aside the rounds before the last compaction block.
+func (c *cut) splitHead() {
+	for i := len(c.msgs) - 1; i > 0; i-- {
+		if c.msgs[i].compacts() {
+			c.bounds = roundBounds(c.msgs, pairUp(c.msgs))
+			lo, _ := c.round(i)
+			c.head, c.view = c.slice(0, lo), c.slice(lo, len(c.msgs))
+			return
+		}
+	}
+}
+
+// round returns the bounds of the round that holds message i.
+func (c *cut) round(i int) (lo, hi int) {
+	r, found := slices.BinarySearch(c.bounds, i)
+	if !found {
+		r--
+	}
+	return c.bounds[r], c.bounds[r+1]
+}
+
+// stripThinking removes the thinking that no longer matches its prefix.
+func (c *cut) stripThinking(v view) view {
+	if !anyHas(v.msgs, BlockThinking) {
+		return v
+	}
+	const reason = "its thinking was bound to the history before a cut"
+	out := newView(len(v.msgs))
+	for i, m := range v.msgs {
+		if !m.has(BlockThinking) {
+			out.add(m, v.costs[i], v.index[i])
+			continue
+		}
+		fate := Dropped
+		if m = without(m, func(b Block) bool { return b.Kind == BlockThinking }); len(m.Blocks) > 0 {
+			fate = Kept
+			out.add(m, c.e.meter.message(&m), v.index[i])
+		} else if n := len(out.msgs); n > 0 && i+1 < len(v.msgs) && out.msgs[n-1].Role != RoleAssistant && v.msgs[i+1].Role != RoleAssistant {
+			if filler, ok := seam(&out.msgs[n-1], &v.msgs[i+1], c.e.rules); ok {
+				out.add(filler, c.e.meter.message(&filler), made)
+			}
+		}
+		c.prepared = append(c.prepared, change{v.index[i], Outcome{Fate: fate, Reason: reason}})
+	}
+	return out
+}
+
+func (c *cut) findRequired() {
+	c.required = make([]bool, len(c.msgs))
+	c.request = lastRequest(c.msgs)
+	if len(c.msgs) == 0 {
+		return
+	}
+	require := func(i int) {
+		lo, hi := c.round(i)
+		for ; lo < hi && !c.required[hi-1]; lo++ {
+			c.required[lo] = true
+		}
+	}
+	last := len(c.msgs) - 1
+	c.turn = openTurn(c.msgs)
+	// A reminder after the newest round does not take that round's place.
+	for require(last); last > 0 && (c.msgs[last].Role == RoleSystem || c.msgs[last].isFiller()); require(last) {
+		last--
+	}
+	c.newest, _ = c.round(last)
+	if c.request >= 0 {
+		require(c.request)
+	}
+	compaction, thinking := -1, -1
+	for i := len(c.msgs) - 1; i >= 0; i-- {
+		switch m := &c.msgs[i]; {
+		case compaction < 0 && m.compacts():
+			compaction = i
+			require(i)
+		case m.Role == RoleSystem && m.has(BlockOpaque):
+			require(i)
+		}
+		if i >= c.turn && c.e.keepsTurnThinking() && c.msgs[i].has(BlockThinking) {
+			thinking = i
+		}
+	}
+	if thinking >= 0 {
+		require(thinking)
+	}
+}
+
+// keepsTurnThinking reports whether the open turn must open with its thinking.
+// Claude asks for that; OpenAI's reasoning items and Gemini's signatures belong
+// to their own round alone.
+func (e *engine) keepsTurnThinking() bool {
+	return !e.rules.NoLoneThinking && e.opts.Format != FormatGemini
+}
+
+// run makes the cut. The error is a *FitError if the result is too large.
+func (c *cut) run(ctx context.Context) (assembly, error) {
+	e := c.e
+	if err := ctx.Err(); err != nil {
+		return assembly{}, err
+	}
+	if least := c.size(c.assemble(nil).view); least > e.limit {
+		c.view = c.view.clone()
+		rest := c.size(c.view) - least
+		clipped := c.clip(c.view, c.required, least, e.target-min(rest, e.target/2))
+		c.prepared = append(c.prepared, clipped...)
+		if least = c.size(c.assemble(nil).view); least > e.room && !c.mayClear() {
+			return assembly{}, e.fitError(least)
+		}
+	}
+
+	out, err := e.strategy.Reduce(ctx, c.input())
+	e.report.Usage.add(out.Usage)
+	for _, w := range out.Warnings {
+		if !slices.Contains(e.report.Warnings, w) {
+			e.report.Warnings = append(e.report.Warnings, w)
+		}
+	}
+	if err != nil {
+		return assembly{}, err
+	}
+	if out.Clear {
+		for _, index := range c.head.index {
+			c.prepared = append(c.prepared, change{index, Outcome{Fate: Dropped, Reason: "no messages were asked for"}})
+		}
+		c.head = view{}
+		return assembly{kept: make([]keeping, len(c.msgs))}, nil
+	}
+
+	next := c.assemble(out.Messages)
+	size := c.size(next.view)
+	if size > e.room {
+		// Clipping is for a newest round that is too large, and must not stand
+		// in for a strategy that fell short.
+		if rest := size - c.size(c.assemble(nil).view); rest <= e.limit*3/4 {
+			next.clipped = c.clip(next.view, next.required, size, e.limit)
+			size = c.size(next.view)
+		}
+	}
+	if size > e.room {
+		return assembly{}, e.fitError(size)
+	}
+	return next, nil
+}
+
+// mayClear reports whether the strategy is worth asking although what is
+// required cannot fit: one that needs no budget may want no messages at all.
+func (c *cut) mayClear() bool { return c.e.plan.Trigger == 0 && c.e.plan.State == nil }
+
+func (c *cut) input() Input {
+	e := c.e
+	msgs, copyBlocks := slices.Clone(c.msgs), !builtIn(e.strategy)
+	for i := range msgs {
+		m := &msgs[i]
+		m.Important = m.Important || e.opts.Pin != nil && e.opts.Pin(*m)
+		m.origin = i + 1
+		if copyBlocks {
+			m.Blocks = cloneBlocks(m.Blocks)
+		}
+	}
+	flagMarked(msgs)
+	return Input{
+		Messages: msgs, Target: e.target, Limit: e.limit,
+		Tools: slices.Clone(e.opts.Tools), Rules: e.rules, Forced: c.forced, cut: c,
+	}
+}
+
+func (c *cut) size(v view) int { return c.e.size(v) }
+
+func (c *cut) traced(m *Message) bool { return m.origin > 0 && m.origin <= len(c.msgs) }
+
+// tokens returns what m costs in its place in the view.
+func (c *cut) tokens(m *Message) int {
+	i := m.origin - 1
+	if !c.traced(m) {
+		return c.e.meter.message(m).always
+	}
+	price := c.costs[i]
+	if !m.Equal(c.msgs[i]) {
+		price = c.e.meter.message(m)
+	}
+	if i < c.turn {
+		return price.always
+	}
+	return price.always + price.open
+}
+
+func (c *cut) note(o Outcome, messages []Message) {
+	first := len(c.notes)
+	for i := range messages {
+		if !c.traced(&messages[i]) {
+			continue
+		}
+		if at, n := messages[i].origin-1, len(c.notes); n > first && c.notes[n-1].hi == at {
+			c.notes[n-1].hi++
+		} else {
+			c.notes = append(c.notes, note{at, at + 1, o})
+		}
+	}
+}
+
+// changes reports whether next differs from what the strategy was given.
+func (c *cut) changes(next assembly) bool {
+	return len(next.msgs) != len(c.msgs) || slices.ContainsFunc(next.kept, func(k keeping) bool { return k != whole })
+}
+
+// commit records the outcomes of the cut, and completes next with the head.
+func (c *cut) commit(next *assembly) {
+	set := func(index int, o Outcome) {
+		if index == made {
+			return
+		}
+		// Losing its thinking is not the most that happened to an evicted message.
+		if old := c.e.outcome(index); o.Fate != Kept || old.Fate == Kept {
+			*old = o
+		}
+	}
+	for _, ch := range c.prepared {
+		set(ch.index, ch.outcome)
+	}
+	dropped := Outcome{Fate: Dropped, Reason: fmt.Sprintf("left out by %T", c.e.strategy)}
+	shortened := Outcome{Fate: Clipped, Reason: fmt.Sprintf("edited by %T", c.e.strategy)}
+	for i, k := range next.kept {
+		switch k {
+		case gone:
+			set(c.index[i], dropped)
+		case edited:
+			set(c.index[i], shortened)
+		case whole:
+		}
+	}
+	for _, n := range c.notes {
+		fits := gone
+		if n.outcome.Fate == Clipped || n.outcome.Fate == Evicted {
+			fits = edited
+		}
+		for i := n.lo; i < n.hi && n.outcome.Fate != Kept && n.outcome.Fate != ""; i++ {
+			if next.kept[i] == fits {
+				set(c.index[i], n.outcome)
+			}
+		}
+	}
+	for _, ch := range next.clipped {
+		set(ch.index, ch.outcome)
+	}
+	if len(c.head.msgs) > 0 {
+		all := c.head.clone()
+		all.extend(next.view)
+		next.view = all
+	}
+}

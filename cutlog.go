@@ -1,0 +1,143 @@
+package winnow
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/maphash"
+	"slices"
+)
+
+// replayed holds the newest cuts that replay made in this process, so that the
+// next request need not make them again. It changes no result.
+var replayed = State{MaxBytes: 32 << 20}
+
+// A cutLog is one request's dealings with the State that records its cuts, or
+// with the cache of replayed ones.
+type cutLog struct {
+	e       *engine
+	state   *State // nil if there is nothing to consult
+	lengths []int  // of the source's prefixes that may have an entry
+	keys    []historyKey
+}
+
+func (e *engine) openLog(points []int) *cutLog {
+	l := &cutLog{e: e}
+	switch {
+	case len(e.source.msgs) == 0:
+	case e.state != nil:
+		l.state, l.keys = e.state, storedKeys(e.source.msgs)
+		l.lengths = append(e.source.index[1:len(e.source.index):len(e.source.index)], len(e.source.index))
+	case e.plan.Key != "" && e.meter.key != "" && !e.plan.once() && e.before-e.fixed > min(e.trigger, e.limit):
+		l.state, l.keys, l.lengths = &replayed, e.replayKeys(points), points
+	}
+	return l
+}
+
+// storedKeys returns the key of each prefix of messages.
+func storedKeys(messages []Message) []historyKey {
+	h, keys := newHasher(), make([]historyKey, len(messages))
+	for i := range messages {
+		h.message(&messages[i])
+		keys[i] = h.key()
+	}
+	return keys
+}
+
+var replaySeed = maphash.MakeSeed()
+
+// replayKeys returns a key for the source up to each point, which also covers
+// all else that replay depends on.
+func (e *engine) replayKeys(points []int) []historyKey {
+	type link struct {
+		before    uint64
+		role      Role
+		important bool
+	}
+	sum := maphash.String(replaySeed, fmt.Sprint(e.plan, e.meter.key, e.schedule, e.rules, e.opts.Format, recallHint(e.opts.Tools)))
+	keys := make([]historyKey, 0, len(points))
+	for i := range e.source.msgs {
+		m := &e.source.msgs[i]
+		important := m.Important || e.opts.Pin != nil && e.opts.Pin(*m)
+		sum = maphash.Comparable(replaySeed, link{fingerprint(sum, m.Blocks), m.Role, important})
+		if i+1 == points[len(keys)] {
+			var key historyKey
+			binary.LittleEndian.PutUint64(key[:], sum)
+			binary.LittleEndian.PutUint64(key[8:], uint64(i))
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// fingerprint extends a hash, which holds for this process only, by blocks.
+func fingerprint(sum uint64, blocks []Block) uint64 {
+	type content struct {
+		before                                     uint64
+		isError, sealed, compaction                bool
+		kind                                       BlockKind
+		text, id, name, arguments, signature, data string
+	}
+	for i := range blocks {
+		b := &blocks[i]
+		sum = maphash.Comparable(replaySeed, content{
+			fingerprint(sum, b.Content), b.IsError, b.Sealed, b.Compaction,
+			b.Kind, b.Text, b.CallID, b.Name, b.Arguments, b.Signature, b.Data,
+		})
+		if b.Media != nil {
+			sum += maphash.Comparable(replaySeed, *b.Media)
+		}
+	}
+	return sum
+}
+
+// resume returns the view of the last request that is on record, and how many
+// of the source's messages that request had.
+func (l *cutLog) resume() (w *walker, from int) {
+	e := l.e
+	w = e.newWalker()
+	if l.state == nil {
+		return w, 0
+	}
+	seen, cut, last, cutEntry := l.state.find(l.keys)
+	if cut >= 0 {
+		v, ok := e.restore(cutEntry.Cut, l.lengths[cut])
+		if !ok {
+			return w, 0
+		}
+		from = l.lengths[cut]
+		e.push(w, v)
+		w.last, w.covers = v, from
+	}
+	if seen >= 0 {
+		e.push(w, e.source.slice(from, l.lengths[seen]))
+		from, w.floor = l.lengths[seen], last.Floor
+	}
+	// If the trigger was lowered since, the view has yet to be cut for it.
+	if w.floor > e.trigger {
+		w.level = e.level(w.total())
+	}
+	return w, from
+}
+
+// save records the walker's newest cut and, in a State, that this request was
+// fitted: under the history, and under the view for those who feed that back.
+func (l *cutLog) save(w *walker) {
+	e := l.e
+	if l.state == nil || l.state == &replayed && (e.opts.ForceCut || w.unrepeatable) {
+		return
+	}
+	if w.fresh {
+		i, _ := slices.BinarySearch(l.lengths, w.covers)
+		l.state.put(l.keys[i], entry{Floor: e.size(w.last), Cut: e.record(w.last, w.covers)})
+	}
+	if l.state == &replayed {
+		return
+	}
+	l.state.put(l.keys[len(l.keys)-1], entry{Floor: w.floor})
+	l.state.prune(l.keys)
+	if w.covers > 0 && len(w.msgs) > 0 {
+		keys := storedKeys(w.msgs)
+		l.state.put(keys[len(keys)-1], entry{Floor: w.floor})
+		l.state.prune(keys)
+	}
+}

@@ -1,0 +1,248 @@
+package winnow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/winnow/winnow/internal/names"
+)
+
+// Evict replaces bulky tool results, long call arguments and old images by
+// pointers. Every message stays in place, and a pointer says what was there,
+// how large it was, whether the call succeeded, and the reference by which an
+// [Archive] gives it back.
+//
+// Retrieved passages and superseded results go first, and then what is worth
+// least for its size. Active content goes only when nothing else can: that is
+// what the last three responses or the user's words among them referred to, and
+// the newest unresolved errors. Messages flagged Important are left whole.
+type Evict struct {
+	// Active replaces the test for active content. It is given winnow's own
+	// verdict in e.Active, and no Pointer yet.
+	Active func(e Eviction) bool
+
+	// Exempt names the tools whose calls and results are never evicted.
+	Exempt []string
+
+	// Route is called for each eviction, and may change its Destination and its
+	// Pointer. This is the place to write the content to a file or a ticket; an
+	// error fails the call. Replay calls it again for the same Ref.
+	Route func(e Eviction) (Eviction, error)
+
+	// Spare, if not zero, leaves work for the next strategy in a chain: active
+	// content stays, and so does the best of the rest, up to this share of the
+	// target in all.
+	Spare float64
+
+	// Trigger and Target are as in [Plan]. The defaults are 0.8, and five
+	// eighths of Trigger.
+	Trigger, Target float64
+}
+
+// Eviction is a block that is leaving the window.
+type Eviction struct {
+	// Ref is the reference to the content, the same in every process.
+	Ref string
+
+	// Block is the content: a result, a call, an image or retrieved passages.
+	// Call is the call that it belongs to, if any. Do not edit either in place.
+	Block, Call Block
+
+	// Tokens is the block's size, and Age the number of responses since it.
+	Tokens, Age int
+
+	// Active says that the content bears on the next decision.
+	Active bool
+
+	// Reason says why it can go.
+	Reason string
+
+	// Destination is where it belongs.
+	Destination Destination
+
+	// Pointer is what the model reads instead, after the reference.
+	Pointer string
+}
+
+// Plan implements [Planner].
+func (e Evict) Plan(Options) (Plan, error) {
+	if !(e.Spare >= 0 && e.Spare <= 1) {
+		return Plan{}, fmt.Errorf("winnow: Evict has Spare %v: want a share from 0 to 1", e.Spare)
+	}
+	p := shares(e.Trigger, e.Target, 0.8, 0.5)
+	if e.Active == nil && e.Route == nil {
+		p.Key = fmt.Sprintf("evict %q %v", e.Exempt, e.Spare)
+	}
+	return p, nil
+}
+
+// Reduce implements [Strategy].
+func (e Evict) Reduce(_ context.Context, in Input) (Output, error) {
+	excess := in.Size(in.Messages) - aim(in)
+	if excess <= 0 {
+		return Output{Messages: in.Messages}, nil
+	}
+	in.Messages = slices.Clone(in.Messages)
+	excess -= shedThinking(in)
+
+	candidates := e.candidates(in)
+	if e.Spare > 0 {
+		bulky := 0
+		for _, c := range candidates {
+			bulky += c.tokens
+		}
+		excess = min(excess, bulky-int(e.Spare*float64(in.Target)))
+	}
+	lister := newLister(in)
+	var leaving []candidate
+	for _, c := range candidates {
+		if c.worth > 0 && excess <= 0 || c.active && e.Spare > 0 {
+			continue
+		}
+		// One huge result gives up its middle before it goes altogether.
+		if keep := c.tokens - excess; c.worth > 0 && c.tokens > in.Target/3 && keep > in.Target/10 && c.block.Kind == BlockToolResult && len(c.block.Content) == 0 {
+			clipped := *c.block
+			clipped.Text = in.Clip(clipped.Text, keep-16)
+			replaceBlock(in, c.place, clipped, Outcome{Fate: Clipped, Reason: "too large to keep whole"})
+			excess = 0
+			continue
+		}
+		leaving = append(leaving, c)
+		excess -= c.tokens - pointerTokens(in, &c)
+	}
+	lists := lister.share(leaving)
+	for k := range leaving {
+		if err := e.evict(in, &leaving[k], lists[k]); err != nil {
+			return Output{}, err
+		}
+	}
+	return Output{Messages: in.Messages}, nil
+}
+
+// candidates returns what the host lets go, in the order to let it go.
+func (e Evict) candidates(in Input) []candidate {
+	candidates := slices.DeleteFunc(findCandidates(in), func(c candidate) bool {
+		return c.call != nil && slices.Contains(e.Exempt, c.call.Name) || pointerTokens(in, &c) >= c.tokens
+	})
+	for k := range candidates {
+		if c := &candidates[k]; e.Active != nil {
+			if c.active = e.Active(c.eviction()); c.active {
+				c.worth = max(c.worth, 1e-9)
+			}
+		}
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return boolToInt(a.active) - boolToInt(b.active) })
+	return candidates
+}
+
+// pointerTokens returns the most that will stand in a candidate's place, unless
+// the host words the pointer.
+func pointerTokens(in Input, c *candidate) int {
+	if c.pointer == 0 {
+		const sampleRef = "a1b2c3d4e5f6"
+		b := evictBlock(c.block, sampleRef, c.describe()+recallHint(in.Tools))
+		c.pointer = blockTokens(in, &b) + listTokens(in, c.tokens)
+	}
+	return c.pointer
+}
+
+func (c *candidate) describe() string {
+	switch b := c.block; {
+	case b.Kind == BlockToolCall:
+		return describeArguments(b)
+	case b.Kind == BlockMedia:
+		return mediaName(b.Media) + " was here."
+	case b.isPassages():
+		return "passages retrieved for this message were here."
+	case c.reason == reasonRerun:
+		return describeResult(b, c.call) + " The same call was made again later."
+	default:
+		return describeResult(b, c.call)
+	}
+}
+
+func (c *candidate) eviction() Eviction {
+	e := Eviction{Ref: c.block.originalRef(), Block: *c.block, Tokens: c.tokens, Age: c.age, Active: c.active, Reason: c.reason, Destination: ToIndex}
+	if c.active {
+		e.Reason = "still in use, but nothing else could go"
+	}
+	if c.call != nil {
+		e.Call = *c.call
+		if c.block.Kind == BlockToolResult && names.RunsCommands(c.call.Name) {
+			e.Destination = ToFile
+		} else if !names.Reads(c.call.Name) {
+			e.Destination = ToHistory
+		}
+	}
+	return e
+}
+
+func (e Evict) evict(in Input, c *candidate, list []string) error {
+	ev := c.eviction()
+	ref := ev.Ref
+	if ev.Pointer = c.describe(); len(list) > 0 {
+		ev.Pointer += mentions + strings.Join(list, ", ") + "."
+	}
+	ev.Pointer += recallHint(in.Tools)
+	// Of a clipped result only an excerpt is at hand, which must not pass for it.
+	if e.Route != nil && ref == c.block.ref() {
+		var err error
+		if ev, err = e.Route(ev); err != nil {
+			return fmt.Errorf("winnow: routing the eviction of %s: %w", ref, err)
+		}
+	} else if e.Route != nil {
+		ev.Destination = ToHistory
+	}
+	replaceBlock(in, c.place, evictBlock(c.block, ref, ev.Pointer), Outcome{Fate: Evicted, Reason: ev.Reason, Destination: ev.Destination})
+	return nil
+}
+
+// replaceBlock edits in.Messages, but not the blocks that it shares.
+func replaceBlock(in Input, at place, b Block, o Outcome) {
+	m := &in.Messages[at.msg]
+	m.Blocks = slices.Clone(m.Blocks)
+	m.Blocks[at.block] = b
+	in.Note(o, *m)
+}
+
+// shedThinking removes the thinking of finished turns where the provider both
+// bills for it and can do without it, and returns the tokens saved.
+func shedThinking(in Input) int {
+	saved := 0
+	for i := range openTurn(in.Messages) {
+		m := &in.Messages[i]
+		if !in.Rules.ThinkingOptional || !m.has(BlockThinking) || m.onlyThinking() || m.Important || in.Required(*m) {
+			continue
+		}
+		lean := without(*m, func(b Block) bool { return b.Kind == BlockThinking })
+		if gain := in.Tokens(*m) - in.Tokens(lean); gain > 0 {
+			*m, saved = lean, saved+gain
+			in.Note(Outcome{Fate: Evicted, Reason: "the thinking of a finished turn", Destination: ToHistory}, lean)
+		}
+	}
+	return saved
+}
+
+// aim returns the size to work towards. That is the target, unless what is
+// required takes most of it: one large result must not sweep away all else.
+func aim(in Input) int {
+	required := in.Size(nil)
+	rest := min(in.Target*6/10, max(in.Limit-required, in.Limit/4), headroom(in))
+	return max(in.Target, required+rest)
+}
+
+// headroom returns the tokens that would be left within the limit if all that
+// is required were clipped.
+func headroom(in Input) int {
+	room := in.Limit - in.Size(nil)
+	for _, m := range in.Messages {
+		for j := range m.Blocks {
+			if b := &m.Blocks[j]; in.Required(m) && b.editable() && b.Kind == BlockToolResult {
+				room += max(blockTokens(in, b)-2*leastClip, 0)
+			}
+		}
+	}
+	return max(room, 0)
+}

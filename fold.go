@@ -1,0 +1,125 @@
+package winnow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Fold replaces the oldest rounds by one ledger, and needs no model. The ledger
+// holds the user's words verbatim, flagged messages, the files that were
+// changed, the newest commands and the names that were used. It takes at most
+// two fifths of the room. When it is full, long messages are clipped and then
+// the oldest go; the task and standing rules go last. Its reference recalls all
+// that it stands for.
+type Fold struct {
+	// Sparing leaves in place the last three responses, and the rounds that
+	// hold bulky content: after an [Evict], those that it chose to keep.
+	Sparing bool
+
+	// Trigger and Target are as in [Plan]. The defaults are 0.8, and five
+	// eighths of Trigger.
+	Trigger, Target float64
+}
+
+// Plan implements [Planner].
+func (f Fold) Plan(Options) (Plan, error) {
+	p := shares(f.Trigger, f.Target, 0.8, 0.5)
+	p.Key = fmt.Sprint("fold ", f.Sparing)
+	return p, nil
+}
+
+// Reduce implements [Strategy].
+func (f Fold) Reduce(_ context.Context, in Input) (Output, error) {
+	goal, size := aim(in), in.Size(in.Messages)
+	if size <= goal {
+		return Output{Messages: in.Messages}, nil
+	}
+	rounds := Rounds(in.Messages)
+	foldable := f.foldable(in, rounds)
+	// The ledger's size is known only once it is written, so this takes a few
+	// passes, each of which folds what the last fell short by.
+	out, n := in.Messages, 0
+	for pass := 1; size > goal && n < len(foldable); pass++ {
+		for short := (size - goal) * max(pass/2, 1); n < len(foldable); {
+			round := rounds[foldable[n]]
+			if n++; !round[0].isDigest() {
+				if short -= in.Tokens(round...); short <= 0 {
+					break
+				}
+			}
+		}
+		out = fold(in, rounds, foldable[:n])
+		size = in.Size(out)
+	}
+	if size >= in.Size(in.Messages) {
+		return Output{Messages: in.Messages}, nil
+	}
+	for _, r := range foldable[:n] {
+		in.Note(Outcome{Fate: Folded, Reason: "among the oldest rounds"}, rounds[r]...)
+	}
+	return Output{Messages: out}, nil
+}
+
+// foldable returns the indexes of the rounds that may be folded.
+func (f Fold) foldable(in Input, rounds [][]Message) []int {
+	var found []int
+	responses := 0
+	for r, round := range slices.Backward(rounds) {
+		spared := f.Sparing && !round[0].isDigest() && (responses < recentTurns || holdsBulk(in, round))
+		if !spared && !in.Required(round[0]) && r < len(rounds)-1 {
+			found = append(found, r)
+		}
+		if round[0].Role == RoleAssistant && !round[0].isFiller() {
+			responses++
+		}
+	}
+	slices.Reverse(found)
+	return found
+}
+
+func holdsBulk(in Input, round []Message) bool {
+	for i := range round {
+		for j := range round[i].Blocks {
+			if b := &round[i].Blocks[j]; evictable(&round[i], b, false) && blockTokens(in, b) >= 2*bulk(in) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// fold returns the rounds with a ledger in place of the chosen ones.
+func fold(in Input, rounds [][]Message, chosen []int) []Message {
+	var s scribe
+	var stays, folded []Message
+	task, request := taskOf(in.Messages), lastRequest(in.Messages)
+	start, afterRequest, midRequest := 0, 0, false
+	for r, round := range rounds {
+		if len(chosen) > 0 && chosen[0] == r {
+			s.round(round, task-start)
+			chosen, folded = chosen[1:], append(folded, round...)
+			midRequest = midRequest || request >= 0 && start > request
+		} else if stays = append(stays, round...); start == request && len(stays) == 1 {
+			afterRequest = 1
+		}
+		start += len(round)
+	}
+	const frame = 100 // about the tokens of the ledger's opening and its seam
+	room := min(int(float64(in.Limit)*tuneLedger), headroom(in)) - frame
+	for ref := rangeRef(folded); room >= 0 && ref != ""; room -= room/8 + 8 {
+		l := s.ledger(in, room, stays)
+		l.ref = ref
+		m := User(l.text(midRequest, in.Tools))
+		if in.Size([]Message{m})-in.Size(nil) > headroom(in) {
+			continue
+		}
+		// Earlier requests go before the live one, which the model must not lose
+		// among them. Steps taken for it alone read better after it.
+		if slices.ContainsFunc(l.entries, func(e ledgerEntry) bool { return e.kind != entryNoted && e.kind != entryOutput }) {
+			afterRequest = 0
+		}
+		return slices.Insert(stays, afterRequest, m)
+	}
+	return stays
+}

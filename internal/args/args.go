@@ -1,0 +1,117 @@
+// Package args reads and shortens the arguments of tool calls, which are a
+// JSON object or, for some tools, free text.
+package args
+
+import (
+	"encoding/json"
+	"iter"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/winnow/winnow/internal/marker"
+)
+
+// A Field is one argument. Free text is a single field with no key.
+type Field struct {
+	Key string
+	// Text is the value's strings and numbers, one to a line.
+	Text string
+	// raw is the key and value as they were written.
+	raw string
+}
+
+// Size returns the bytes that the field takes in the arguments.
+func (f Field) Size() int { return max(len(f.raw), len(f.Text)) }
+
+// IsJSON reports whether arguments are JSON and not free text.
+func IsJSON(arguments string) bool {
+	// Unlike gjson, encoding/json bounds the depth of nesting.
+	return json.Valid([]byte(arguments))
+}
+
+// Fields returns the arguments in order.
+func Fields(arguments string) []Field {
+	if !IsJSON(arguments) {
+		return []Field{{Text: arguments}}
+	}
+	root := gjson.Parse(arguments)
+	if !root.IsObject() {
+		return []Field{{Text: flatten(root)}}
+	}
+	var fields []Field
+	root.ForEach(func(key, value gjson.Result) bool {
+		fields = append(fields, Field{Key: key.Str, Text: flatten(value), raw: key.Raw + ":" + value.Raw})
+		return true
+	})
+	return fields
+}
+
+// Text returns the values of all arguments, one to a line.
+func Text(arguments string) string {
+	var s strings.Builder
+	for _, f := range Fields(arguments) {
+		s.WriteString(f.Text)
+		s.WriteByte('\n')
+	}
+	return s.String()
+}
+
+func flatten(value gjson.Result) string {
+	if value.Type != gjson.JSON {
+		return value.String()
+	}
+	var lines []string
+	for leaf := range leaves(value, 8) {
+		lines = append(lines, leaf)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// leaves yields the values under value. Each level scans its text again, so
+// what lies deeper than depth is yielded as JSON.
+func leaves(value gjson.Result, depth int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if value.Type != gjson.JSON || depth == 0 {
+			yield(value.String())
+			return
+		}
+		value.ForEach(func(_, child gjson.Result) bool {
+			for leaf := range leaves(child, depth-1) {
+				if !yield(leaf) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}
+
+// Replace returns arguments that hold the kept fields and a pointer for the
+// rest. The pointer has a key of its own, because a model that imitates its
+// past calls would copy a shortened value. Free text becomes the pointer.
+func Replace(arguments string, kept []Field, pointer string) string {
+	if !IsJSON(arguments) {
+		return pointer
+	}
+	var s strings.Builder
+	s.WriteByte('{')
+	for _, f := range kept {
+		if f.raw != "" && f.Key != marker.ArgumentsKey {
+			s.WriteString(f.raw + ",")
+		}
+	}
+	s.WriteString(`"` + marker.ArgumentsKey + `":`)
+	enc := json.NewEncoder(&s)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(pointer) // A string and a Builder cannot fail.
+	return strings.TrimSuffix(s.String(), "\n") + "}"
+}
+
+// Pointer returns the pointer that [Replace] left in arguments, if any.
+func Pointer(arguments string) (ref, note string, ok bool) {
+	if len(arguments) <= 2*marker.MaxPointer && strings.Contains(arguments, marker.ArgumentsKey) {
+		return marker.ParsePointer(gjson.Get(arguments, marker.ArgumentsKey).Str)
+	}
+	return marker.ParsePointer(arguments)
+}

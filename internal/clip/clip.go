@@ -1,0 +1,108 @@
+// Package clip shortens text without cutting a character in two.
+package clip
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+	"unicode/utf8"
+)
+
+// Head returns at most the first n bytes of text.
+func Head(text string, n int) string {
+	if n >= len(text) {
+		return text
+	}
+	n = max(n, 0)
+	for back := 0; back < utf8.UTFMax-1 && n > 0 && !utf8.RuneStart(text[n]); back++ {
+		n--
+	}
+	return text[:n]
+}
+
+// Tail returns at most the last n bytes of text.
+func Tail(text string, n int) string {
+	if n >= len(text) {
+		return text
+	}
+	i := len(text) - max(n, 0)
+	for on := 0; on < utf8.UTFMax-1 && i < len(text) && !utf8.RuneStart(text[i]); on++ {
+		i++
+	}
+	return text[i:]
+}
+
+// Line returns text on one line of about n bytes at most, with an ellipsis if
+// it was longer.
+func Line(text string, n int) string {
+	text = strings.TrimSpace(text)
+	head := Head(text, n)
+	line := strings.Join(strings.Fields(head), " ")
+	if len(head) < len(text) {
+		return line + "…"
+	}
+	return line
+}
+
+// Middle keeps about n bytes of text: its start, its end, and the error lines
+// between them. A note in the gap says how much is missing of the whole, which
+// had size bytes if text is itself an excerpt.
+func Middle(text string, n, size int) string {
+	if n >= len(text) {
+		return text
+	}
+	var errs []string
+	spare := n / 5
+	for line := range ErrorLines(text[len(Head(text, n*2/5)) : len(text)-len(Tail(text, n*2/5))]) {
+		if line = Line(line, 240); len(line) < spare && (len(errs) == 0 || line != errs[len(errs)-1]) {
+			errs = append(errs, line)
+			spare -= len(line) + 1
+		}
+		if spare < 20 {
+			break
+		}
+	}
+	ends := n - (n/5 - spare)
+	head, tail := Head(text, ends*3/5), Tail(text, ends*2/5)
+	// End on a whole line where that costs little.
+	if i := strings.LastIndexByte(head, '\n'); i > len(head)*4/5 {
+		head = head[:i]
+	}
+	if i := strings.IndexByte(tail, '\n'); i >= 0 && i < len(tail)/5 {
+		tail = tail[i+1:]
+	}
+	missing := max(size, len(text)) - len(head) - len(tail)
+	if len(errs) == 0 {
+		return fmt.Sprintf("%s\n[… %d bytes left out …]\n%s", head, missing, tail)
+	}
+	return fmt.Sprintf("%s\n[… %d bytes left out, with these error lines among them:\n%s\n…]\n%s", head, missing, strings.Join(errs, "\n"), tail)
+}
+
+// ErrorLines yields the lines of text that look like reports of a failure.
+func ErrorLines(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for line := range strings.Lines(text) {
+			if IsErrorLine(line) && !yield(strings.TrimSpace(line)) {
+				return
+			}
+		}
+	}
+}
+
+// Compilers, test runners and loggers write these. Source code that only
+// handles errors mostly does not, since it lacks the colon or the capitals.
+var errorWords = []string{
+	"error:", "Error:", "ERROR", "error[", "error TS", "ERR!", "FAIL", "failed:", "Failed to", "fatal:", "FATAL",
+	"panic:", "Exception:", "Traceback (", "ermission denied", "No such file", "command not found", "undefined: ",
+}
+
+// IsErrorLine reports whether a line looks like the report of a failure.
+func IsErrorLine(line string) bool {
+	line = Head(line, 400)
+	for _, word := range errorWords {
+		if strings.Contains(line, word) {
+			return true
+		}
+	}
+	return false
+}

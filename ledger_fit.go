@@ -1,0 +1,172 @@
+package winnow
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/winnow/winnow/internal/clip"
+	"github.com/winnow/winnow/internal/marker"
+)
+
+// The bytes of its start that a long entry keeps, at first and when pressed.
+const longEntry, shortEntry = 2000, 300
+
+// fit shrinks the entries until they take at most room tokens.
+func (l *ledger) fit(in Input, room int) {
+	f := ledgerFitter{in: in, entries: l.entries, tokens: make([]int, len(l.entries)), excess: -room}
+	for i, e := range f.entries {
+		f.set(i, e)
+	}
+	f.dropRepeats()
+	f.keepReplies(min(int(float64(in.Limit)*tuneReply), room/4))
+
+	standing := make([]bool, len(f.entries))
+	for i, e := range f.entries {
+		standing[i] = e.flagged() || e.kind == entrySummary || e.kind != entryReply && statesRule(e.text)
+	}
+	ordinary := func(i int) bool { return !standing[i] }
+	unflagged := func(i int) bool { return !f.entries[i].flagged() && f.entries[i].kind != entrySummary }
+	notTask := func(i int) bool { return f.entries[i].kind != entryTask }
+	all := func(int) bool { return true }
+
+	f.shrink(unflagged, longEntry)
+	f.shrink(func(i int) bool { return f.tokens[i] > room/2 }, longEntry)
+	f.shrink(func(i int) bool { return f.entries[i].kind == entryReply }, 0)
+	f.shrink(unflagged, shortEntry)
+	f.shrink(ordinary, 0)
+	f.shrink(all, longEntry)
+	f.shrink(all, shortEntry)
+	// Of the standing rules the first few tend to frame the whole conversation,
+	// and later messages use the same words in passing.
+	f.shrinkMiddle(unflagged)
+	f.shrink(notTask, 0)
+	f.shrink(all, 0)
+
+	l.entries = slices.DeleteFunc(f.entries, func(e ledgerEntry) bool { return e.kind == "" })
+	l.lost = l.lost || f.lost
+}
+
+// A ledgerFitter edits entries, and leaves a zero one for each that it drops.
+type ledgerFitter struct {
+	in      Input
+	entries []ledgerEntry
+	tokens  []int
+	excess  int
+	lost    bool
+}
+
+func (f *ledgerFitter) set(i int, e ledgerEntry) {
+	f.excess -= f.tokens[i]
+	if f.entries[i], f.tokens[i] = e, 0; e.kind != "" {
+		f.tokens[i] = f.in.Count(e.render())
+	}
+	f.excess += f.tokens[i]
+}
+
+// dropRepeats keeps a long text once, as hosts attach one reminder to many
+// messages.
+func (f *ledgerFitter) dropRepeats() {
+	have := map[string]bool{}
+	for i, e := range slices.Backward(f.entries) {
+		if len(e.text) > 80 && have[e.text] && !e.flagged() {
+			f.set(i, ledgerEntry{})
+		}
+		have[e.text] = true
+	}
+}
+
+// keepReplies drops all but the newest replies that fit in room.
+func (f *ledgerFitter) keepReplies(room int) {
+	for i, e := range slices.Backward(f.entries) {
+		if e.kind != entryReply {
+			continue
+		}
+		if room -= f.tokens[i]; room < 0 {
+			f.set(i, ledgerEntry{})
+		}
+	}
+}
+
+// shrink clips the chosen entries to size bytes, or with size 0 drops them,
+// oldest first, until the ledger fits.
+func (f *ledgerFitter) shrink(chosen func(i int) bool, size int) {
+	for i, e := range f.entries {
+		switch {
+		case f.excess <= 0:
+			return
+		case e.kind == "" || !chosen(i):
+		case size == 0:
+			f.lost = f.lost || e.kind != entryReply
+			f.set(i, ledgerEntry{})
+		default:
+			f.set(i, e.clipped(size))
+		}
+	}
+}
+
+// shrinkMiddle drops the chosen entries, oldest first, but the first three last.
+func (f *ledgerFitter) shrinkMiddle(chosen func(i int) bool) {
+	n := 0
+	f.shrink(func(i int) bool { n += boolToInt(chosen(i)); return chosen(i) && n > 3 }, 0)
+	f.shrink(chosen, 0)
+}
+
+const entryGap = "\n[…]\n"
+
+// clipped returns the entry with its first size characters, the sentences
+// after them that state rules, and its end.
+func (e ledgerEntry) clipped(size int) ledgerEntry {
+	head := e.text
+	runes := 0
+	for i := range e.text {
+		if runes++; runes > size {
+			head = e.text[:i]
+			break
+		}
+	}
+	rest := e.text[len(head):]
+	tail := clip.Tail(rest, size/8)
+	var rules []string
+	for sentence := range sentences(rest[:len(rest)-len(tail)], head) {
+		if len(rules) < 3 && len(sentence) <= 240 && statesRule(sentence) {
+			rules = append(rules, sentence)
+		}
+	}
+	parts := slices.Concat([]string{head}, rules, []string{tail})
+	if e.kind == entryOutput {
+		for i := 1; i < len(parts); i++ {
+			parts[i] = "| " + strings.TrimPrefix(parts[i], "| ")
+		}
+	}
+	text := strings.Join(parts, entryGap)
+	if len(text)+80 > len(e.text) {
+		return e
+	}
+	if e.ref == "" && e.kind != entryOutput && e.kind != entryNoted && e.kind != entrySummary {
+		e.ref = (&Block{Text: e.text}).originalRef()
+	}
+	if ref, _, _, ok := marker.ParseClipped(e.text); ok {
+		e.ref = ref
+	}
+	e.text = text
+	return e
+}
+
+// sentences yields the sentences and lines of text. The first is completed from
+// the end of before, which text continues.
+func sentences(text, before string) func(yield func(string) bool) {
+	const ends = ".!?\n"
+	return func(yield func(string) bool) {
+		text = before[strings.LastIndexAny(before, ends)+1:] + text
+		start := 0
+		for i := range len(text) {
+			last := i+1 == len(text)
+			if last || text[i] == '\n' || strings.IndexByte(ends, text[i]) >= 0 && text[i+1] == ' ' {
+				if !yield(strings.TrimSpace(text[start : i+1])) {
+					return
+				}
+				start = i + 1
+			}
+		}
+	}
+}

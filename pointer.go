@@ -1,0 +1,161 @@
+package winnow
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/winnow/winnow/internal/args"
+	"github.com/winnow/winnow/internal/clip"
+	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/names"
+)
+
+// mentions opens the list of names in a pointer. The list ends at a full stop
+// that no part of a name follows.
+const mentions = " It mentions: "
+
+const callFailed = "the call failed: "
+
+// evictBlock returns b with a pointer in place of its content.
+func evictBlock(b *Block, ref, note string) Block {
+	pointer := marker.Pointer(ref, clip.Head(note, marker.MaxPointer-64))
+	switch out := *b; b.Kind {
+	case BlockToolCall:
+		kept, _ := splitArguments(b)
+		out.Arguments = args.Replace(b.Arguments, kept, pointer)
+		return out
+	case BlockMedia:
+		return Block{Kind: BlockText, Text: pointer, Cache: b.Cache}
+	default:
+		out.Text, out.Content = pointer, nil
+		return out
+	}
+}
+
+// splitArguments parts the short arguments of a call, which say what it was
+// about and stay, from the long ones.
+func splitArguments(call *Block) (kept, evicted []args.Field) {
+	room := 600
+	for _, f := range args.Fields(call.Arguments) {
+		if f.Key != "" && f.Size() <= min(room, 200) {
+			kept, room = append(kept, f), room-f.Size()
+		} else {
+			evicted = append(evicted, f)
+		}
+	}
+	return kept, evicted
+}
+
+// describeArguments says which of a call's arguments a pointer stands for.
+func describeArguments(call *Block) string {
+	_, evicted := splitArguments(call)
+	if len(evicted) == 0 || evicted[0].Key == "" {
+		return fmt.Sprintf("this call's input (%s) was sent in full and removed afterwards; it began %q.", extent(call.Arguments), opening(args.Text(call.Arguments)))
+	}
+	var parts []string
+	for _, f := range evicted[:min(len(evicted), 4)] {
+		parts = append(parts, fmt.Sprintf("%s (%s)", clip.Line(f.Key, 40), extent(f.Text)))
+	}
+	if more := len(evicted) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprint(more, " more"))
+	}
+	return fmt.Sprintf("sent in full and removed afterwards: %s.", strings.Join(parts, ", "))
+}
+
+// opening returns the first words of text.
+func opening(text string) string { return clip.Line(text, 80) }
+
+// describeResult says how large a result was, and whether its call succeeded.
+func describeResult(b, call *Block) string {
+	what := extent(b.Text)
+	if _, size, _, ok := marker.ParseClipped(b.Text); ok {
+		what = fmt.Sprint(size, " bytes")
+	}
+	if len(b.Content) > 0 {
+		what += " and " + attachments(b.Content)
+	}
+	if why, failed := failure(b); failed {
+		return fmt.Sprintf("output of %s; %s%q.", what, callFailed, why)
+	}
+	if line, ok := lastErrorLine(b.Text); ok && call != nil && names.RunsCommands(call.Name) {
+		return fmt.Sprintf("output of %s; the call ran, and printed %q.", what, line)
+	}
+	return fmt.Sprintf("output of %s; the call succeeded.", what)
+}
+
+func extent(text string) string {
+	if lines := strings.Count(strings.TrimRight(text, "\n"), "\n") + 1; lines > 1 {
+		return fmt.Sprint(lines, " lines")
+	}
+	return fmt.Sprint(len(text), " bytes")
+}
+
+func attachments(content []Block) string {
+	if len(content) == 1 && content[0].Media != nil {
+		return mediaName(content[0].Media)
+	}
+	return fmt.Sprint(len(content), " attachments")
+}
+
+func mediaName(m *Media) string {
+	switch {
+	case m == nil:
+	case strings.HasPrefix(m.MIME, "image/"):
+		return "an image"
+	case strings.HasPrefix(m.MIME, "audio/"), strings.HasPrefix(m.MIME, "video/"):
+		return "a recording"
+	}
+	return "a document"
+}
+
+var (
+	exitStatus  = regexp.MustCompile(`(?i)\bexit(?:ed)?(?: with)?[ _](?:code|status)"?[:= ]+(-?\d+)`)
+	opensFailed = regexp.MustCompile(`(?i)^\W{0,4}(?:tool_use_)?(?:error|fatal|traceback)\b"?\s*(?:[:>(]\s*(?:null|false|"")?)?`)
+)
+
+// failure reports whether a result is that of a failed call, and gives the line
+// that says why. Only some formats have a flag for it; in the others, tools put
+// an exit status at either end or open with the word.
+func failure(b *Block) (why string, failed bool) {
+	text := b.Text
+	if _, _, body, ok := marker.ParseClipped(text); ok {
+		text = body
+	}
+	failed = b.IsError
+	status := exitStatus.FindStringSubmatch(clip.Head(text, 160) + "\n" + clip.Tail(text, 160))
+	if status != nil {
+		failed = failed || status[1] != "0"
+	} else if word := opensFailed.FindString(clip.Head(text, 40)); word != "" {
+		failed = failed || !strings.HasSuffix(word, "null") && !strings.HasSuffix(word, "false") && !strings.HasSuffix(word, `""`)
+	}
+	if !failed {
+		return "", false
+	}
+	for line := range clip.ErrorLines(clip.Head(text, 1<<16)) {
+		return clip.Line(line, 120), true
+	}
+	if status != nil {
+		return status[0], true
+	}
+	return clip.Line(text, 120), true
+}
+
+// lastErrorLine returns an error line from the end of text, which is where a
+// command that gives no status says how it went.
+func lastErrorLine(text string) (last string, ok bool) {
+	for line := range clip.ErrorLines(clip.Tail(text, 400)) {
+		last, ok = clip.Line(line, 120), true
+	}
+	return last, ok
+}
+
+// mentioned returns the names that a pointer's note lists.
+func mentioned(note string) []string {
+	_, list, ok := strings.Cut(note, mentions)
+	if !ok {
+		return nil
+	}
+	list, _, _ = strings.Cut(list, ". ")
+	return strings.Split(strings.TrimSuffix(list, "."), ", ")
+}

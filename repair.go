@@ -1,0 +1,326 @@
+package winnow
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/winnow/winnow/internal/marker"
+)
+
+// Validate returns the rules that messages break, in order, or nil. For a
+// model's rules, see [Options.Resolved].
+func Validate(messages []Message, rules Rules) []Problem {
+	if p, bad := malformed(messages); bad {
+		return []Problem{p}
+	}
+	d := repair(messages, rules)
+	if rules.Strict {
+		var ids idSet
+		ids.rename(slices.Clone(d.msgs), func(i int) { d.report(i, causeRepeatedID, repairRepeatedID) })
+	}
+	return d.sorted()
+}
+
+// malformed finds a message that cannot be repaired because it means nothing.
+func malformed(messages []Message) (Problem, bool) {
+	for i := range messages {
+		m := &messages[i]
+		if !m.userSide() && m.Role != RoleAssistant && m.Role != RoleSystem {
+			return Problem{Index: i, Cause: fmt.Sprintf("unknown role %q", m.Role)}, true
+		}
+		for j := range m.Blocks {
+			switch kind := m.Blocks[j].Kind; kind {
+			case BlockText, BlockToolCall, BlockToolResult, BlockThinking, BlockMedia, BlockOpaque:
+			default:
+				return Problem{Index: i, Cause: fmt.Sprintf("block %d has the unknown kind %q", j, kind)}, true
+			}
+		}
+	}
+	return Problem{}, false
+}
+
+// A draft is a history under repair. It is the history itself, not a copy,
+// until something is wrong.
+//
+// Each repair depends only on what came before it and on its own turn, so that
+// repairing a longer history repeats the repairs of a shorter one.
+type draft struct {
+	msgs     []Message
+	from     []int // each message's index in the history, or -1; nil while msgs is the history
+	problems []Problem
+	merged   [][2]int // history indexes: a message, and the one that took its blocks
+}
+
+func repair(messages []Message, rules Rules) *draft {
+	d := &draft{msgs: messages}
+	if rules.NoEmpty || rules.Strict {
+		d.repairEmpty()
+	}
+	if rules.NoLoneThinking {
+		d.repairLoneThinking()
+	}
+	d.repairPairs(rules)
+	if rules.Strict {
+		d.repairStrict(rules)
+	} else if rules.SystemAfterUser {
+		d.repairSystem()
+	}
+	d.repairEnds(rules)
+	if i := excessMark(d.msgs, rules.MaxCacheMarks); i >= 0 {
+		d.report(i, fmt.Sprintf("the messages have more than %d cache marks", max(rules.MaxCacheMarks, 0)), "removed the earliest")
+	}
+	return d
+}
+
+// source returns the history index of message i, or -1 if a repair made it.
+func (d *draft) source(i int) int {
+	if d.from == nil {
+		return i
+	}
+	return d.from[i]
+}
+
+func (d *draft) report(i int, cause, repair string) {
+	for i > 0 && d.source(i) < 0 {
+		i--
+	}
+	d.problems = append(d.problems, Problem{Index: max(d.source(i), 0), Cause: cause, Repair: repair})
+}
+
+func (d *draft) sorted() []Problem {
+	slices.SortStableFunc(d.problems, func(a, b Problem) int { return cmp.Compare(a.Index, b.Index) })
+	return d.problems
+}
+
+// A rewrite builds the next version of a draft.
+type rewrite struct {
+	d    *draft
+	msgs []Message
+	from []int
+	// growing says that the last message's blocks are the rewrite's own.
+	growing bool
+}
+
+func (d *draft) rewrite() *rewrite {
+	return &rewrite{d: d, msgs: make([]Message, 0, len(d.msgs)+2), from: make([]int, 0, len(d.msgs)+2)}
+}
+
+// keep adds m as the new form of the draft's message i.
+func (w *rewrite) keep(i int, m Message) {
+	w.msgs, w.from, w.growing = append(w.msgs, m), append(w.from, w.d.source(i)), false
+}
+
+func (w *rewrite) insert(m Message) {
+	w.msgs, w.from, w.growing = append(w.msgs, m), append(w.from, -1), false
+}
+
+// merge appends the blocks of the draft's message i to the message added last.
+func (w *rewrite) merge(i int) {
+	last, m := w.last(), &w.d.msgs[i]
+	if !w.growing {
+		last.Blocks, w.growing = slices.Clone(last.Blocks), true
+	}
+	last.Blocks = append(last.Blocks, m.Blocks...)
+	last.Important = last.Important || m.Important
+	w.d.noteMerge(i, w.from[len(w.from)-1])
+}
+
+// noteMerge records that the blocks of message i went to a message of the history.
+func (d *draft) noteMerge(i, into int) {
+	if from := d.source(i); from >= 0 && into >= 0 {
+		d.merged = append(d.merged, [2]int{from, into})
+	}
+}
+
+func (w *rewrite) last() *Message {
+	if len(w.msgs) == 0 {
+		return nil
+	}
+	return &w.msgs[len(w.msgs)-1]
+}
+
+// omit leaves out the draft's message i. If that was a whole turn, a filler
+// takes its place, so that the turns on either side do not run together.
+func (w *rewrite) omit(i int) {
+	msgs, before := w.d.msgs, w.last()
+	ends := i+1 == len(msgs)
+	switch {
+	case msgs[i].Role == RoleAssistant:
+		if before != nil && before.userSide() && !ends && msgs[i+1].Role != RoleAssistant && !msgs[i+1].has(BlockToolResult) {
+			w.insert(Assistant(marker.Ack))
+		}
+	case before != nil && before.Role == RoleAssistant:
+		if ends || msgs[i+1].Role == RoleAssistant {
+			w.insert(User(marker.Continue))
+		}
+	case before == nil || before.Role == RoleSystem && msgs[i].userSide():
+		if msgs[i].userSide() && (ends || !msgs[i+1].userSide()) {
+			w.insert(User(marker.Gap))
+		}
+	}
+}
+
+func (w *rewrite) commit() { w.d.msgs, w.d.from = w.msgs, w.from }
+
+func without(m Message, drop func(Block) bool) Message {
+	m.Blocks = slices.DeleteFunc(slices.Clone(m.Blocks), drop)
+	return m
+}
+
+func (d *draft) repairEmpty() {
+	blank := func(b Block) bool { return b.Kind == BlockText && b.Text == "" && b.editable() }
+	broken := func(i int) bool {
+		m := &d.msgs[i]
+		if m.Role == RoleAssistant && i+1 == len(d.msgs) {
+			return false // An empty prefill is allowed.
+		}
+		for j := range m.Blocks {
+			if m.Blocks[j].Text == "" && blank(m.Blocks[j]) {
+				return true
+			}
+		}
+		return len(m.Blocks) == 0
+	}
+	system, _ := SplitSystem(d.msgs)
+	first := len(system)
+	for first < len(d.msgs) && !broken(first) {
+		first++
+	}
+	if first == len(d.msgs) {
+		return
+	}
+	w := d.rewrite()
+	for i, m := range d.msgs {
+		if i < first || !broken(i) {
+			w.keep(i, m)
+		} else if m = without(m, blank); len(m.Blocks) > 0 {
+			d.report(i, "it has an empty text block", "removed the block")
+			w.keep(i, m)
+		} else {
+			d.report(i, "it has no content", "dropped it")
+			w.omit(i)
+		}
+	}
+	w.commit()
+}
+
+func (m *Message) onlyThinking() bool {
+	for i := range m.Blocks {
+		if m.Blocks[i].Kind != BlockThinking {
+			return false
+		}
+	}
+	return len(m.Blocks) > 0
+}
+
+func (d *draft) repairLoneThinking() {
+	var lone map[int]bool
+	for i := len(d.msgs) - 1; i >= 0; i-- {
+		if d.msgs[i].onlyThinking() && (i+1 == len(d.msgs) || d.msgs[i+1].Role != RoleAssistant || lone[i+1]) {
+			if lone == nil {
+				lone = map[int]bool{}
+			}
+			lone[i] = true
+		}
+	}
+	if lone == nil {
+		return
+	}
+	w := d.rewrite()
+	for i, m := range d.msgs {
+		if lone[i] {
+			d.report(i, "its reasoning lacks the output that followed it", "dropped it")
+			w.omit(i)
+		} else {
+			w.keep(i, m)
+		}
+	}
+	w.commit()
+}
+
+// repairSystem makes user messages of the system messages that stand where the
+// provider takes none.
+func (d *draft) repairSystem() {
+	system, _ := SplitSystem(d.msgs)
+	copied := false
+	for i := len(system); i < len(d.msgs); i++ {
+		if d.msgs[i].Role != RoleSystem {
+			continue
+		}
+		end := i
+		for end < len(d.msgs) && d.msgs[end].Role == RoleSystem {
+			end++
+		}
+		before := &d.msgs[i-1]
+		served := len(before.Blocks) > 0 && before.Blocks[len(before.Blocks)-1].Kind == BlockOpaque
+		placed := (before.userSide() || served) && (end == len(d.msgs) || d.msgs[end].Role == RoleAssistant)
+		for ; i < end; i++ {
+			if placed {
+				continue
+			}
+			if !copied {
+				d.msgs, copied = slices.Clone(d.msgs), true
+			}
+			d.report(i, "a system message must follow the user's turn and precede the model's", "made it a user message")
+			d.msgs[i].Role = RoleUser
+		}
+	}
+}
+
+// repairEnds checks how the history opens and closes.
+func (d *draft) repairEnds(rules Rules) {
+	system, rest := SplitSystem(d.msgs)
+	if len(rest) == 0 {
+		return
+	}
+	response := 0
+	for response < len(rest) && rest[response].Role == RoleAssistant {
+		response++
+	}
+	last := len(d.msgs) - 1
+	end := d.msgs[last]
+	opening := rules.NoOpeningCall && anyHas(rest[:response], BlockToolCall) || rules.Strict && response > 0 && !rest[0].compacts()
+	// A turn that the provider paused is resumed by sending it back as it is.
+	prefill := (rules.NoPrefill || rules.Strict) && end.Role == RoleAssistant && !end.has(BlockOpaque)
+	disorder := rules.ResultsLast && end.has(BlockToolResult) && end.Blocks[len(end.Blocks)-1].Kind != BlockToolResult
+	if !opening && !prefill && !disorder {
+		return
+	}
+	if disorder {
+		d.report(last, "content follows the last tool result", "moved the results to the end")
+		results, other := splitResults(end.Blocks)
+		end.Blocks = slices.Concat(other, results)
+	}
+	w := d.rewrite()
+	for i, m := range d.msgs {
+		if opening && i == len(system) {
+			d.report(i, "the history opens on the model's turn", "put a user message before it")
+			w.insert(User(marker.Gap))
+		}
+		if i == last {
+			m = end
+		}
+		if i < last || !prefill || m.Text() != "" || !m.onlyText() {
+			w.keep(i, m)
+		}
+	}
+	if prefill {
+		d.report(last, "the history ends on the model's turn", "ended it on a user message")
+		if w.last() == nil || !w.last().userSide() {
+			w.insert(User(marker.Continue))
+		}
+	}
+	w.commit()
+}
+
+func splitResults(blocks []Block) (results, other []Block) {
+	for _, b := range blocks {
+		if b.Kind == BlockToolResult {
+			results = append(results, b)
+		} else {
+			other = append(other, b)
+		}
+	}
+	return results, other
+}

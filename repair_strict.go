@@ -1,0 +1,94 @@
+package winnow
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/winnow/winnow/internal/marker"
+)
+
+// repairStrict gives the history the shape that [Rules.Strict] describes, but
+// for its ends and its ids.
+func (d *draft) repairStrict(rules Rules) {
+	known := len(d.problems)
+	system, _ := SplitSystem(d.msgs)
+	w := d.rewrite()
+	for i, m := range d.msgs {
+		before := w.last()
+		if i >= len(system) && m.Role == RoleSystem {
+			d.report(i, "a system message is not first", "made it a user message")
+			m.Role = RoleUser
+		}
+		switch {
+		case before == nil:
+		case m.Role == RoleSystem:
+			d.report(i, "there is more than one system message", "merged it into the first")
+			w.merge(i)
+			continue
+		case m.Role == RoleAssistant && before.Role == RoleAssistant && !rules.NoLoneThinking:
+			// Where thinking is a message of its own, a response is several.
+			d.report(i, "two model messages are neighbours", "merged it into the first")
+			w.merge(i)
+			continue
+		case m.userSide() && before.userSide() && !m.has(BlockToolResult):
+			d.report(i, "two messages on the user's side are neighbours", "put an acknowledgement between them")
+			w.insert(Assistant(marker.Ack))
+		}
+		w.keep(i, m)
+	}
+	if len(d.problems) > known {
+		w.commit()
+	}
+}
+
+const (
+	causeRepeatedID  = "it uses the id of an earlier call"
+	repairRepeatedID = "gave the call and its result a new id"
+)
+
+// An idSet holds the call ids in use, each with the number of substitutes that
+// have been tried for it.
+type idSet map[string]int
+
+// rename gives new ids to the calls in messages, which are whole rounds, whose
+// ids are in use, and tells of each message with such a call. It replaces the
+// blocks that it changes.
+func (s *idSet) rename(messages []Message, renamed func(i int)) {
+	if *s == nil {
+		*s = idSet{}
+	}
+	owned := map[int]bool{}
+	for _, p := range pairUp(messages) {
+		if p.server || !p.whole() {
+			continue
+		}
+		old := messages[p.call.msg].Blocks[p.call.block].CallID
+		id := s.claim(old)
+		if id == old {
+			continue
+		}
+		if !owned[p.call.msg] {
+			renamed(p.call.msg)
+		}
+		for _, at := range []place{p.call, p.result} {
+			m := &messages[at.msg]
+			if !owned[at.msg] {
+				m.Blocks, owned[at.msg] = slices.Clone(m.Blocks), true
+			}
+			m.Blocks[at.block].CallID = id
+		}
+	}
+}
+
+// claim returns id, or if that is in use the first free substitute for it.
+// Substitutes are nine letters and digits, which every server takes.
+func (s idSet) claim(id string) string {
+	free := id
+	for _, used := s[free]; used && id != ""; _, used = s[free] {
+		s[id]++
+		free = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s/%d", id, s[id])))[:9]
+	}
+	s[free] = 0
+	return free
+}

@@ -1,0 +1,112 @@
+package winnow
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+
+	"github.com/winnow/winnow/internal/names"
+)
+
+// Selective keeps what decides the rest of the work, each message with its
+// whole round: the task, which is the user's first message; calls that change
+// something; the user's constraints; messages flagged Important; and the newest
+// messages. With no budget it runs on every request. If what it keeps may be
+// too large, chain another strategy after it.
+type Selective struct {
+	// Keep is the number of newest messages to keep. The default is 10.
+	Keep int
+
+	// MaxImportant caps the messages kept from before those, the task among
+	// them. The oldest go first, but never the task. Zero is no cap.
+	MaxImportant int
+
+	// Mutates reports whether a call changes anything. By default one does
+	// unless its tool is named for reading: list_files, read_file, get, search,
+	// grep and the like.
+	Mutates func(call Block) bool
+
+	// Constraint reports whether the user's text states a constraint. The
+	// default looks for "we use", "must", "always" and "never", as whole words
+	// in any case.
+	Constraint func(text string) bool
+
+	// Trigger and Target are as in [Plan]. The defaults are 0.8, and five
+	// eighths of Trigger.
+	Trigger, Target float64
+}
+
+// Plan implements [Planner].
+func (s Selective) Plan(opts Options) (Plan, error) {
+	if s.Keep < 0 || s.MaxImportant < 0 {
+		return Plan{}, fmt.Errorf("winnow: Selective has Keep %d and MaxImportant %d, and neither may be negative", s.Keep, s.MaxImportant)
+	}
+	var p Plan
+	if opts.Budget > 0 || opts.Window > 0 {
+		p = shares(s.Trigger, s.Target, 0.8, 0.5)
+	}
+	if s.Mutates == nil && s.Constraint == nil {
+		p.Key = fmt.Sprint("selective ", s.Keep, s.MaxImportant)
+	}
+	return p, nil
+}
+
+// Reduce implements [Strategy].
+func (s Selective) Reduce(_ context.Context, in Input) (Output, error) {
+	msgs := in.Messages
+	recent := len(msgs) - len(TrimCount(msgs, cmp.Or(s.Keep, 10)))
+	task, left := taskOf(msgs), cmp.Or(s.MaxImportant, len(msgs))
+	if task >= 0 && task < recent {
+		left--
+	}
+	keep := make([]bool, len(msgs))
+	for i := len(msgs) - 1; i >= 0; i-- {
+		if keep[i] = i >= recent || i == task; !keep[i] && left > 0 && s.important(&msgs[i]) {
+			keep[i] = true
+			left--
+		}
+	}
+	in.Note(Outcome{Fate: Dropped, Reason: "neither important nor recent"}, msgs...)
+	return Output{Messages: keepRounds(msgs, keep)}, nil
+}
+
+// keepRounds returns the rounds that hold any message to keep.
+func keepRounds(messages []Message, keep []bool) []Message {
+	var out []Message
+	for _, round := range Rounds(messages) {
+		for i := range round {
+			if keep[i] {
+				out = append(out, round...)
+				break
+			}
+		}
+		keep = keep[len(round):]
+	}
+	return out
+}
+
+func (s Selective) important(m *Message) bool {
+	if m.Important || m.isDigest() {
+		return true
+	}
+	mutates, constraint := s.Mutates, s.Constraint
+	if mutates == nil {
+		mutates = func(call Block) bool { return !names.Reads(call.Name) }
+	}
+	if constraint == nil {
+		constraint = statesRule
+	}
+	for i := range m.Blocks {
+		b := &m.Blocks[i]
+		if b.Kind == BlockToolCall && mutates(*b) || m.Role == RoleUser && b.typed() && constraint(b.Text) {
+			return true
+		}
+	}
+	return false
+}
+
+var ruleWords = regexp.MustCompile(`(?i)(^|[^\pL\pN_])(we\s+use|must|always|never)($|[^\pL\pN_])`)
+
+// statesRule reports whether text has the words of a standing rule.
+func statesRule(text string) bool { return ruleWords.MatchString(text) }

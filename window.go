@@ -1,0 +1,146 @@
+package winnow
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Truncate keeps the system prompt and as many of the newest rounds as fit. It
+// wastes no room, but once the history is full it changes the prefix on every
+// request, which costs the prompt cache.
+type Truncate struct{}
+
+// Plan implements [Planner].
+func (Truncate) Plan(Options) (Plan, error) {
+	return Plan{Trigger: 1, Target: 1, Key: "truncate"}, nil
+}
+
+// Reduce implements [Strategy].
+func (Truncate) Reduce(_ context.Context, in Input) (Output, error) {
+	return dropOldest(in, nil, "older than the newest tokens that fit"), nil
+}
+
+// TokenWindow drops the oldest rounds, many at a time, and keeps the task: the
+// user's first message.
+type TokenWindow struct {
+	// Trigger and Target are as in [Plan]. The defaults are 0.5, and three
+	// fifths of Trigger.
+	Trigger, Target float64
+}
+
+// Plan implements [Planner].
+func (w TokenWindow) Plan(Options) (Plan, error) {
+	p := shares(w.Trigger, w.Target, 0.5, 0.3)
+	p.Key = "token-window"
+	return p, nil
+}
+
+// Reduce implements [Strategy].
+func (TokenWindow) Reduce(_ context.Context, in Input) (Output, error) {
+	return dropOldest(in, keptTask(in), "older than the token window"), nil
+}
+
+// keptTask returns the user's first request, clipped if it would crowd out the
+// work on it, or nothing if there is no room for it at all.
+func keptTask(in Input) []Message {
+	i := taskOf(in.Messages)
+	if i < 0 || in.Required(in.Messages[i]) {
+		return nil
+	}
+	task := in.Messages[i]
+	spare := in.Limit - in.Size(nil)
+	if size := in.Tokens(task); size > in.Limit/2 || in.Size([]Message{task}) > in.Limit {
+		task.Blocks = slices.Clone(task.Blocks)
+		for j := range task.Blocks {
+			if b := &task.Blocks[j]; b.Kind == BlockText && b.editable() {
+				b.Text = in.Clip(b.Text, min(in.Target, spare)/2/len(task.Blocks))
+			}
+		}
+		in.Note(Outcome{Fate: Clipped, Reason: "the task is too large to keep whole"}, task)
+	}
+	if in.Size([]Message{task}) > in.Limit {
+		return nil
+	}
+	return []Message{task}
+}
+
+// dropOldest keeps head, which is from early in the history, and then as many
+// of the newest messages as the target has room for.
+func dropOldest(in Input, head []Message, reason string) Output {
+	msgs := in.Messages
+	first := 0
+	if len(head) > 0 {
+		first = taskOf(msgs) + 1
+	}
+	room := in.Target - in.Tokens(head...)
+	for i := range msgs {
+		if in.Required(msgs[i]) {
+			room -= in.Tokens(msgs[i])
+		}
+	}
+	// Seams only add to the messages' own tokens, so no more than these can fit.
+	start := len(msgs)
+	for start > first && room >= 0 {
+		if start--; !in.Required(msgs[start]) {
+			room -= in.Tokens(msgs[start])
+		}
+	}
+	for _, round := range Rounds(msgs[start:]) {
+		kept := msgs[start:]
+		if len(head) > 0 {
+			kept = slices.Concat(head, kept)
+		}
+		if start+len(round) == len(msgs) || in.Size(kept) <= in.Target {
+			head = kept
+			break
+		}
+		start += len(round)
+	}
+	in.Note(Outcome{Fate: Dropped, Reason: reason}, msgs...)
+	return Output{Messages: head}
+}
+
+// SlidingWindow keeps the system prompt and the last Keep messages. It runs on
+// every request and needs no budget. A window that would open inside a round
+// leaves the rest of that round out, unless it is the newest.
+type SlidingWindow struct {
+	// Keep is the number of newest messages to keep. If it and First are zero,
+	// only the system prompt is sent.
+	Keep int
+
+	// First is the number of oldest messages to keep as well.
+	First int
+}
+
+// Plan implements [Planner].
+func (w SlidingWindow) Plan(Options) (Plan, error) {
+	if w.Keep < 0 || w.First < 0 {
+		return Plan{}, fmt.Errorf("winnow: SlidingWindow has Keep %d and First %d, and neither may be negative", w.Keep, w.First)
+	}
+	return Plan{Key: fmt.Sprint("sliding-window", w)}, nil
+}
+
+// Reduce implements [Strategy].
+func (w SlidingWindow) Reduce(_ context.Context, in Input) (Output, error) {
+	in.Note(Outcome{Fate: Dropped, Reason: "outside the sliding window"}, in.Messages...)
+	tail := TrimCount(in.Messages, w.Keep)
+	older := in.Messages[:len(in.Messages)-len(tail)]
+	head := older[:min(max(w.First, 0), len(older))]
+	return Output{Messages: slices.Concat(head, tail), Clear: w.Keep <= 0 && w.First <= 0}, nil
+}
+
+// TrimCount returns the last n items, as a slice of items. It knows nothing of
+// rounds: for messages, use [SlidingWindow].
+func TrimCount[T any](items []T, n int) []T {
+	return slices.Clip(items[len(items)-min(max(n, 0), len(items)):])
+}
+
+// KeepFirstLast returns a new slice of the first head items, then the last
+// tail, then those between them, each part in order. Trimming its end thus
+// gives up the middle first. It is for passages, and would break rounds.
+func KeepFirstLast[T any](items []T, head, tail int) []T {
+	head = min(max(head, 0), len(items))
+	last := TrimCount(items[head:], tail)
+	return slices.Concat(items[:head], last, items[head:len(items)-len(last)])
+}
