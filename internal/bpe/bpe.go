@@ -74,6 +74,7 @@ func count(text string, split splitter, v *vocabulary, wordRanks uint32) int {
 	if !utf8.ValidString(text) {
 		text = string([]rune(text))
 	}
+	var recent merges
 	tokens := 0
 	for start := 0; start < len(text); {
 		end := split(text, start)
@@ -84,12 +85,12 @@ func count(text string, split splitter, v *vocabulary, wordRanks uint32) int {
 			if v.rank(text, start, end) < wordRanks {
 				tokens++
 			} else {
-				tokens += v.merge(text, start, end, wordRanks)
+				tokens += recent.merge(v, text, start, end, wordRanks)
 			}
 		case v.has(text, start, end):
 			tokens++
 		default:
-			tokens += v.merge(text, start, end, noRank)
+			tokens += recent.merge(v, text, start, end, noRank)
 		}
 		start = end
 	}

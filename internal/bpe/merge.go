@@ -5,6 +5,20 @@ import "math/bits"
 // shortPiece is the size up to which a merge needs no allocation.
 const shortPiece = 32
 
+// merges holds the pieces of one text that were last merged. The rare words of
+// a text, such as the names in a program, tend to come again.
+type merges [1 << mergesBits]struct{ start, end, tokens int }
+
+const mergesBits = 7
+
+func (m *merges) merge(v *vocabulary, text string, start, end int, limit uint32) int {
+	last := &m[spread(v.key(text, start, end), mergesBits)]
+	if text[last.start:last.end] != text[start:end] {
+		last.start, last.end, last.tokens = start, end, v.merge(text, start, end, limit)
+	}
+	return last.tokens
+}
+
 // merge returns how many tokens text[start:end] becomes. It begins with single
 // bytes, and keeps joining the two neighbours that make the token of lowest
 // rank, the leftmost first, while that rank is below the limit.

@@ -69,7 +69,7 @@ func loadVocabulary(name string) *vocabulary {
 
 	// A loop of its own lets the processor overlap the cache misses.
 	for rank, key := range keys {
-		slot := home(key)
+		slot := spread(key, slotBits)
 		for v.keys[slot] != 0 {
 			slot = (slot + 1) % slots
 		}
@@ -96,12 +96,13 @@ func (v *vocabulary) key(text string, start, end int) uint64 {
 	return word | uint64(size)<<56
 }
 
-func home(key uint64) uint64 { return key * 0x9E3779B97F4A7C15 >> (64 - slotBits) }
+// spread hashes a key to a number of that many bits.
+func spread(key uint64, bits int) uint64 { return key * 0x9E3779B97F4A7C15 >> (64 - bits) }
 
 // find returns the slot of text[start:end], if that is a token.
 func (v *vocabulary) find(text string, start, end int) (slot uint64, ok bool) {
 	key := v.key(text, start, end)
-	for slot = home(key); v.keys[slot] != 0; slot = (slot + 1) % slots {
+	for slot = spread(key, slotBits); v.keys[slot] != 0; slot = (slot + 1) % slots {
 		if v.keys[slot] != key {
 			continue
 		}
