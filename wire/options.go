@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/winnow/winnow"
 )
@@ -23,5 +24,48 @@ func (r *Request) Options(base winnow.Options) winnow.Options {
 	if opts.Overhead == 0 {
 		opts.Overhead = r.overhead(opts)
 	}
+	if opts.Rules == nil && r.Format == winnow.FormatAnthropic {
+		opts.Rules = r.anthropicRules(opts)
+	}
 	return opts
+}
+
+// anthropicRules returns the model's rules as the body changes them, or nil if
+// it does not.
+func (r *Request) anthropicRules(opts winnow.Options) *winnow.Rules {
+	spent := 0
+	if r.setting(cacheControlKey).Exists() {
+		spent++
+	}
+	for _, mark := range r.setting("tools.#." + cacheControlKey).Array() {
+		if mark.IsObject() {
+			spent++
+		}
+	}
+	if spent == 0 && !r.resumes() {
+		return nil
+	}
+	// The budget lets a model of unknown window resolve.
+	resolved, err := winnow.Options{Model: opts.Model, Format: opts.Format, Budget: 1}.Resolved()
+	if err != nil {
+		return nil // whoever is given opts says what is wrong with them
+	}
+	rules := resolved.Rules
+	rules.NoPrefill = rules.NoPrefill && !r.resumes()
+	if rules.MaxCacheMarks > 0 {
+		rules.MaxCacheMarks = cmp.Or(rules.MaxCacheMarks-spent, -1)
+	}
+	return rules
+}
+
+// resumes reports whether the history ends on a turn that the provider paused,
+// in its own tools or after compacting. That is no prefill.
+func (r *Request) resumes() bool {
+	if len(r.Messages) == 0 {
+		return false
+	}
+	last := r.Messages[len(r.Messages)-1]
+	return last.Role == winnow.RoleAssistant && slices.ContainsFunc(last.Blocks, func(b winnow.Block) bool {
+		return b.Kind == winnow.BlockOpaque && (b.CallID != "" || b.Compaction)
+	})
 }
