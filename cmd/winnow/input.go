@@ -26,6 +26,8 @@ type input struct {
 
 	// anyBytes lets invalid UTF-8 through, for a command that sends nothing on.
 	anyBytes bool
+
+	decoder wire.Decoder // for --lines, where each line may repeat the last
 }
 
 // addFlags adds --format and --model.
@@ -37,18 +39,6 @@ func (in *input) addFlags(cmd *cobra.Command) {
 // addLinesFlag adds --lines, for a command that calls answer.
 func (in *input) addLinesFlag(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&in.lines, "lines", false, `read one request a line, and answer each with one line: {"error":"…"} if it failed`)
-}
-
-// formatFlag is a format that is checked before any input is read.
-type formatFlag winnow.Format
-
-func (f *formatFlag) String() string { return string(*f) }
-func (*formatFlag) Type() string     { return "name" }
-
-func (f *formatFlag) Set(name string) error {
-	*f = formatFlag(name)
-	_, err := wire.Decode(winnow.Format(name), []byte("[]"))
-	return err
 }
 
 // pathIn returns a command's one FILE, or "-" for standard input.
@@ -99,7 +89,11 @@ func severalLines(body []byte) bool {
 }
 
 func (in *input) decode(body []byte) (*wire.Request, error) {
-	req, err := wire.Decode(winnow.Format(in.format), body)
+	decode := wire.Decode
+	if in.lines {
+		decode = in.decoder.Decode
+	}
+	req, err := decode(winnow.Format(in.format), body)
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,8 @@ func main() {
 func commands() []*cobra.Command {
 	return []*cobra.Command{
 		countCommand(),
+		checkCommand(),
+		fitCommand(),
 	}
 }
 
