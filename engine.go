@@ -193,15 +193,19 @@ func (e *engine) result(w *walker) Result {
 		e.outcome(i).At = -1
 	}
 	for at, index := range w.index {
-		if index != made {
-			e.outcome(index).At = len(e.system) + at
+		if index == made {
+			continue
+		}
+		o := e.outcome(index)
+		if o.Fate != Kept && body[at].Equal(e.source.msgs[index]) {
+			*o = Outcome{Fate: Kept} // One cut undid the edit of another.
+		}
+		if o.At = len(e.system) + at; e.rules.Strict {
+			e.draft.reportNewIDs(len(e.system)+index, &body[at])
 		}
 	}
 	e.moveMarks(body, w.index)
 	trimMarks(out, e.rules.MaxCacheMarks)
-	for _, index := range w.renamed {
-		e.draft.report(len(e.system)+index, causeRepeatedID, repairRepeatedID)
-	}
 	r.Repairs, r.Outcomes = e.draft.sorted(), e.historyOutcomes()
 	return Result{Messages: out, Report: r}
 }

@@ -17,7 +17,11 @@ func Validate(messages []Message, rules Rules) []Problem {
 	d := repair(messages, rules)
 	if rules.Strict {
 		var ids idSet
-		ids.rename(slices.Clone(d.msgs), func(i int) { d.report(i, causeRepeatedID, repairRepeatedID) })
+		renamed := slices.Clone(d.msgs)
+		ids.rename(renamed)
+		for i := range renamed {
+			d.reportNewIDs(i, &renamed[i])
+		}
 	}
 	return d.sorted()
 }

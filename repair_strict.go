@@ -42,19 +42,29 @@ func (d *draft) repairStrict(rules Rules) {
 	}
 }
 
-const (
-	causeRepeatedID  = "it uses the id of an earlier call"
-	repairRepeatedID = "gave the call and its result a new id"
-)
+// reportNewIDs reports the draft's message i if sent, which was made from it,
+// has a call under another id.
+func (d *draft) reportNewIDs(i int, sent *Message) {
+	ids := func(m *Message) (ids []string) {
+		for j := range m.Blocks {
+			if m.Blocks[j].Kind == BlockToolCall {
+				ids = append(ids, m.Blocks[j].CallID)
+			}
+		}
+		return ids
+	}
+	if !slices.Equal(ids(&d.msgs[i]), ids(sent)) {
+		d.report(i, "it uses the id of an earlier call", "gave the call and its result a new id")
+	}
+}
 
 // An idSet holds the call ids in use, each with the number of substitutes that
 // have been tried for it.
 type idSet map[string]int
 
 // rename gives new ids to the calls in messages, which are whole rounds, whose
-// ids are in use, and tells of each message with such a call. It replaces the
-// blocks that it changes.
-func (s *idSet) rename(messages []Message, renamed func(i int)) {
+// ids are in use. It replaces the blocks that it changes.
+func (s *idSet) rename(messages []Message) {
 	if *s == nil {
 		*s = idSet{}
 	}
@@ -67,9 +77,6 @@ func (s *idSet) rename(messages []Message, renamed func(i int)) {
 		id := s.claim(old)
 		if id == old {
 			continue
-		}
-		if !owned[p.call.msg] {
-			renamed(p.call.msg)
 		}
 		for _, at := range []place{p.call, p.result} {
 			m := &messages[at.msg]

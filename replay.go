@@ -20,8 +20,7 @@ type walker struct {
 	failures int // requests in a row that could not be made to fit
 	retryAt  int // the size at which to try again, once patience has run out
 
-	ids     idSet // in use, under strict rules
-	renamed []int // source indexes of the calls that got new ids
+	ids idSet // in use, under strict rules
 
 	// last is the view that the newest cut made, and covers is how many of the
 	// source's messages it stands for. covers is 0 if no cut was made.
@@ -37,18 +36,9 @@ func (e *engine) newWalker() *walker { return &walker{tally: e.newTally()} }
 // push appends whole rounds to the walker's view.
 func (e *engine) push(w *walker, more view) {
 	if e.rules.Strict {
-		renamed := more.clone()
-		w.ids.rename(renamed.msgs, func(i int) {
-			if more.index[i] != made {
-				w.renamed = append(w.renamed, more.index[i])
-			}
-		})
-		for i := range renamed.msgs {
-			if !renamed.msgs[i].Equal(more.msgs[i]) {
-				renamed.costs[i] = e.meter.message(&renamed.msgs[i])
-			}
-		}
-		more = renamed
+		more = more.clone()
+		w.ids.rename(more.msgs)
+		more.costs = e.meter.costs(more.msgs)
 	}
 	w.extend(more)
 	for i := range more.msgs {
@@ -172,7 +162,7 @@ func (e *engine) settle(ctx context.Context, w *walker, v view, point int) error
 			}
 		}
 	}
-	next.floor, next.renamed = next.total(), w.renamed
+	next.floor = next.total()
 	next.last, next.covers = next.slice(0, len(next.msgs)), point
 	next.fresh, next.unrepeatable = true, w.unrepeatable || w.failures >= patience
 	*w = *next
