@@ -1,0 +1,245 @@
+// Package memory is long-term memory and knowledge retrieval: it remembers
+// conversations and facts for each user, indexes documents, and attaches what
+// bears on a new message to that message.
+//
+// Search needs no model. It ranks by BM25 over English stems, identifiers, paths
+// and the character pairs of Chinese, Japanese and Korean, and reads a passage
+// in its context: its neighbours, its date and its speaker. With an [Embedder]
+// it fuses in vector search.
+//
+// What is remembered lies in a [store.Index], whose List and Delete show and
+// remove it.
+package memory
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/store"
+)
+
+// maxSourceBytes bounds the text of one conversation, fact or document.
+const maxSourceBytes = 32 << 20
+
+// An Embedder returns one vector for each text, all of one length. It must
+// honour ctx and be safe for concurrent use. Package llm has one.
+type Embedder func(ctx context.Context, texts []string) ([][]float32, error)
+
+// Memory is the memory of one namespace. It holds no state of its own, and is
+// safe for concurrent use.
+type Memory struct {
+	// Index is where it is kept. It is required.
+	Index store.Index
+
+	// Namespace is that of every key. No search reaches outside it.
+	Namespace string
+
+	// Embedder, if set, adds search by meaning for what is remembered from now
+	// on. To change to another model, delete the sources and add them again.
+	Embedder Embedder
+}
+
+// Conversation is a conversation to remember.
+type Conversation struct {
+	// User is required.
+	User string
+
+	// ID lets a conversation that has grown replace its earlier self. The
+	// default derives from Time and the text, so that a repeat adds nothing.
+	ID string
+
+	// Time is when it took place, in the user's time zone. The default is now.
+	Time time.Time
+
+	// Messages are the originals. The text of the user and the assistant is
+	// remembered. System prompts, thinking, calls, results and what winnow
+	// wrote, such as attached passages, are not.
+	Messages []winnow.Message
+}
+
+// Fact is something to remember about a user.
+type Fact struct {
+	// User and Text are required.
+	User string
+	Text string
+
+	// ID, such as "diet", lets a later fact replace this one. The default
+	// derives from Text.
+	ID string
+
+	// Time is when it was learnt. The default is now.
+	Time time.Time
+}
+
+// Document is a text to index in chunks.
+type Document struct {
+	// User is the owner, and Shared lets every user of the namespace find the
+	// document. Exactly one of them must be set.
+	User   string
+	Shared bool
+
+	// ID, such as a path or a URL, is required. It is searchable, and a later
+	// document with the same ID replaces this one.
+	ID string
+
+	// Title is searchable, and is shown with each hit.
+	Title string
+	Text  string
+
+	// Time is the document's date. The default is now.
+	Time time.Time
+}
+
+// AddConversation remembers a conversation, with each message as a passage.
+func (m Memory) AddConversation(ctx context.Context, c Conversation) error {
+	if c.User == "" {
+		return errors.New("memory: a conversation needs a user")
+	}
+	d := draft{kind: store.KindConversation, user: c.User, id: c.ID, time: c.Time}
+	for _, message := range c.Messages {
+		if text := ownText(message); text != "" {
+			d.texts = append(d.texts, utterance{message.Role, text})
+		}
+	}
+	if d.id == "" {
+		d.id = contentID(c.Time, d.texts)
+	}
+	return m.add(ctx, d)
+}
+
+// AddFact remembers a fact.
+func (m Memory) AddFact(ctx context.Context, f Fact) error {
+	if f.User == "" || strings.TrimSpace(f.Text) == "" {
+		return errors.New("memory: a fact needs a user and a text")
+	}
+	d := draft{kind: store.KindFact, user: f.User, id: f.ID, time: f.Time, texts: []utterance{{text: f.Text}}}
+	if d.id == "" {
+		d.id = contentID(time.Time{}, d.texts)
+	}
+	return m.add(ctx, d)
+}
+
+// AddDocument indexes a document, in chunks of about 1,200 bytes.
+func (m Memory) AddDocument(ctx context.Context, d Document) error {
+	if d.Shared == (d.User != "") {
+		return fmt.Errorf("memory: document %q needs either a user or Shared", d.ID)
+	}
+	if len(d.Title) > chunkBytes {
+		return fmt.Errorf("memory: the title of document %q has %d bytes, and the limit is %d", d.ID, len(d.Title), chunkBytes)
+	}
+	return m.add(ctx, draft{kind: store.KindDocument, user: d.User, id: d.ID, title: d.Title, time: d.Time, texts: []utterance{{text: d.Text}}})
+}
+
+// ownText returns what the user or the assistant said in a message.
+func ownText(m winnow.Message) string {
+	if m.Role != winnow.RoleUser && m.Role != winnow.RoleAssistant {
+		return ""
+	}
+	var parts []string
+	for _, b := range m.Blocks {
+		text := withoutPassages(b.Text)
+		written := text == marker.Gap || text == marker.Continue || strings.HasPrefix(text, marker.Summary) || strings.HasPrefix(text, marker.Ledger)
+		if b.Kind == winnow.BlockText && !written && strings.TrimSpace(text) != "" {
+			parts = append(parts, text)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+func contentID(t time.Time, texts []utterance) string {
+	content := t.UTC().AppendFormat(nil, time.RFC3339Nano)
+	for _, u := range texts {
+		content = fmt.Appendf(content, " %s %d %s", u.role, len(u.text), u.text)
+	}
+	sum := sha256.Sum256(content)
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+var errNoIndex = errors.New("memory: Index is nil")
+
+func (m Memory) add(ctx context.Context, d draft) error {
+	if m.Index == nil {
+		return errNoIndex
+	}
+	if d.time.IsZero() {
+		d.time = time.Now()
+	}
+	source, texts, err := d.source(m.Namespace)
+	if err == nil && m.Embedder != nil {
+		err = m.embedSource(ctx, source, texts)
+	}
+	if err == nil {
+		err = m.Index.Put(ctx, source)
+	}
+	if err != nil {
+		return fmt.Errorf("memory: adding %s %.64q: %w", d.kind, d.id, err)
+	}
+	return nil
+}
+
+// Read returns the whole of an item that the index has listed: a fact, each
+// message of a conversation, or each chunk of a document. The error wraps
+// [winnow.ErrNotFound] if the item is gone, or is of another namespace.
+func (m Memory) Read(ctx context.Context, item store.Item) ([]Hit, error) {
+	if m.Index == nil {
+		return nil, errNoIndex
+	}
+	passages, _, err := m.get(ctx, m.scope(item.Key.User), places(item.Serial, 0, item.Len))
+	if err != nil {
+		return nil, fmt.Errorf("memory: reading %s %q: %w", item.Kind, item.Key.ID, err)
+	}
+	var hits []Hit
+	for i := 0; i < len(passages); {
+		end := min(i+max(passages[i].Parts, 1), len(passages))
+		hits = append(hits, passages[i].hit(passages[i:end]))
+		i = end
+	}
+	return hits, nil
+}
+
+func (m Memory) scope(user string) store.Scope {
+	scope := store.Scope{Namespace: m.Namespace, Users: []string{""}}
+	if user != "" {
+		scope.Users = append(scope.Users, user)
+	}
+	return scope
+}
+
+func places(serial int64, from, count int) []store.Place {
+	list := make([]store.Place, max(count, 0))
+	for i := range list {
+		list[i] = store.Place{Serial: serial, Position: from + i}
+	}
+	return list
+}
+
+// get returns passages with their vectors, or winnow.ErrNotFound if one is gone.
+func (m Memory) get(ctx context.Context, scope store.Scope, at []store.Place) ([]passage, [][]float32, error) {
+	if len(at) == 0 {
+		return nil, nil, nil
+	}
+	stored, err := m.Index.Get(ctx, store.Selection{Scope: scope, Places: at})
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(stored) != len(at) {
+		return nil, nil, fmt.Errorf("the index gave %d passages for %d places", len(stored), len(at))
+	}
+	passages, vectors := make([]passage, len(at)), make([][]float32, len(at))
+	for i, s := range stored {
+		if len(s.Data) == 0 {
+			return nil, nil, winnow.ErrNotFound
+		}
+		if passages[i], err = decodePassage(s.Data); err != nil {
+			return nil, nil, fmt.Errorf("passage %d of item %d: %w", at[i].Position, at[i].Serial, err)
+		}
+		vectors[i] = s.Vector
+	}
+	return passages, vectors, nil
+}

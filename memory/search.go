@@ -1,0 +1,169 @@
+package memory
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/store"
+)
+
+const (
+	defaultTop = 10
+	maxTop     = 10_000
+
+	// maxQueryBytes is how much of a query is used. People ask before or after
+	// what they paste, so a longer one loses its middle.
+	maxQueryBytes = 2048
+
+	// fusionDepth is how many hits of each ranking are fused, at least.
+	fusionDepth = 50
+)
+
+// A Retriever returns the passages that bear on a query, best first.
+// [Memory.Search] is one. A host's own must show a user nothing of another's.
+type Retriever func(ctx context.Context, q Query) ([]Hit, error)
+
+// Query is a search.
+type Query struct {
+	// User is whose memory is searched, beside the shared documents. With no
+	// user, only those are.
+	User string
+
+	// Text has no syntax. Past 2,048 bytes, its beginning and end are used.
+	Text string
+
+	// Top is the most hits to return. The default is 10, and the limit 10,000.
+	Top int
+}
+
+// Hit is something that a search found.
+type Hit struct {
+	// Text is the message's own text, the fact, or the chunk of the document.
+	Text string `json:"text"`
+
+	// Excerpt is the part that matched, if Text is longer than a chunk.
+	Excerpt string `json:"excerpt,omitzero"`
+
+	// Kind and ID name the source, and Title and Shared are a document's.
+	Kind   store.Kind `json:"kind,omitzero"`
+	ID     string     `json:"id,omitzero"`
+	Title  string     `json:"title,omitzero"`
+	Shared bool       `json:"shared,omitzero"`
+
+	// Role is who said it, in a conversation.
+	Role winnow.Role `json:"role,omitzero"`
+
+	Time time.Time `json:"time,omitzero"`
+
+	// Score orders the hits of one search, and means nothing beyond it.
+	Score float64 `json:"score"`
+}
+
+// hit returns the hit for p, given all the parts of its message.
+func (p passage) hit(parts []passage) Hit {
+	var text strings.Builder
+	for _, part := range parts {
+		text.WriteString(part.text)
+	}
+	return Hit{Text: text.String(), Kind: p.Kind, ID: string(p.ID), Title: p.Title, Shared: p.Shared, Role: p.Role, Time: p.Time}
+}
+
+// Search returns the best hits among the user's conversations, facts and
+// documents and the shared documents. A message next to a match may be a hit
+// too, as the answer to a question is.
+func (m Memory) Search(ctx context.Context, q Query) ([]Hit, error) {
+	if m.Index == nil {
+		return nil, errNoIndex
+	}
+	if q.Top < 0 || q.Top > maxTop {
+		return nil, fmt.Errorf("memory: Top is %d, and must be from 0 to %d", q.Top, maxTop)
+	}
+	q.Top = cmp.Or(q.Top, defaultTop)
+	if n := len(q.Text); n > maxQueryBytes {
+		q.Text = strings.ToValidUTF8(q.Text[:maxQueryBytes/2]+"\n"+q.Text[n-maxQueryBytes/2:], " ")
+	}
+	if strings.TrimSpace(q.Text) == "" {
+		return nil, nil
+	}
+	hits, err := m.search(ctx, q)
+	if err != nil {
+		return nil, fmt.Errorf("memory: searching: %w", err)
+	}
+	return hits, nil
+}
+
+func (m Memory) search(ctx context.Context, q Query) ([]Hit, error) {
+	terms := queryTerms(q.Text)
+	find := store.Query{Scope: m.scope(q.User), Terms: []string{outlineTerm}}
+	for _, t := range terms {
+		find.Terms = append(find.Terms, t.text)
+	}
+	depth := q.Top
+	if m.Embedder != nil {
+		vectors, err := m.embed(ctx, []string{q.Text})
+		if err != nil {
+			return nil, err
+		}
+		depth = max(depth, fusionDepth)
+		find.Vector, find.Nearest = vectors[0], depth
+	}
+	// A source may be replaced between finding it and reading it.
+	for tries := 1; ; tries++ {
+		matches, err := m.Index.Find(ctx, find)
+		if err != nil {
+			return nil, err
+		}
+		r, err := newRanker(matches.Postings)
+		if err != nil {
+			return nil, err
+		}
+		best, err := r.rank(q.Text, terms, depth)
+		if err != nil {
+			return nil, err
+		}
+		if m.Embedder != nil {
+			best = r.fuse(best, matches.Nearest, q.Top)
+		}
+		hits, err := m.hits(ctx, find.Scope, r, best)
+		if !errors.Is(err, winnow.ErrNotFound) {
+			return hits, err
+		}
+		if tries == 10 {
+			return nil, errors.New("the best sources were replaced again and again during the search")
+		}
+	}
+}
+
+// hits reads the whole message of each of the best passages.
+func (m Memory) hits(ctx context.Context, scope store.Scope, r *ranker, best []scored) ([]Hit, error) {
+	var wanted []store.Place
+	counts := make([]int, len(best))
+	for i, s := range best {
+		shapes := r.bySerial[s.at.Serial].passages
+		end := s.at.Position + 1
+		for end < len(shapes) && shapes[end].continues {
+			end++
+		}
+		counts[i] = end - s.message.Position
+		wanted = append(wanted, places(s.at.Serial, s.message.Position, counts[i])...)
+	}
+	passages, _, err := m.get(ctx, scope, wanted)
+	if err != nil {
+		return nil, err
+	}
+	var hits []Hit
+	for i, s := range best {
+		matched := passages[s.at.Position-s.message.Position]
+		hit := matched.hit(passages[:counts[i]])
+		if hit.Score = s.score; counts[i] > 1 {
+			hit.Excerpt = matched.text
+		}
+		hits, passages = append(hits, hit), passages[counts[i]:]
+	}
+	return hits, nil
+}

@@ -1,0 +1,142 @@
+package memory
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/memory/internal/words"
+	"github.com/winnow/winnow/store"
+)
+
+// chunkBytes is the most text in one passage: about 300 tokens of English.
+const chunkBytes = 1200
+
+// A draft is a source before its text is analysed.
+type draft struct {
+	kind            store.Kind
+	user, id, title string
+	time            time.Time
+	texts           []utterance
+}
+
+// An utterance is a message's text, or with no role a fact's or a document's.
+type utterance struct {
+	role winnow.Role
+	text string
+}
+
+// source returns what the index stores, and the text of each passage.
+func (d draft) source(namespace string) (store.Source, []string, error) {
+	s := store.Source{Key: store.Key{Namespace: namespace, User: d.user, ID: d.id}, Kind: d.kind, Time: d.time}
+	size := 0
+	for _, u := range d.texts {
+		size += len(u.text)
+	}
+	if size > maxSourceBytes {
+		return s, nil, fmt.Errorf("it has %d bytes of text, and the limit is %d", size, maxSourceBytes)
+	}
+	if err := s.Key.Validate(); err != nil {
+		return s, nil, err
+	}
+	var analyzer words.Analyzer
+	var texts []string
+	occurrences := map[string][]occurrence{}
+	o := outline{day: dayOf(d.time), names: speakerNames(d.texts)}
+	for _, u := range d.texts {
+		chunks := chunk(u.text)
+		for i, text := range chunks {
+			p := passage{Kind: d.kind, ID: []byte(d.id), Title: d.title, Shared: d.user == "", Time: d.time, Role: u.role, text: text}
+			if d.kind != store.KindDocument && len(chunks) > 1 {
+				p.Part, p.Parts = i, len(chunks)
+			}
+			data, err := p.encode()
+			if err != nil {
+				return s, nil, err
+			}
+			searchable := text
+			if d.kind == store.KindDocument && i == 0 {
+				searchable = d.id + "\n" + d.title + "\n" + text
+			}
+			length := note(occurrences, len(texts), analyzer.Terms(searchable))
+			o.passages = append(o.passages, shape{length: length, speaker: speakerOf(u.role), telling: telling(u.role, text), continues: p.Part > 0})
+			s.Passages, texts = append(s.Passages, store.Passage{Data: data}), append(texts, text)
+		}
+	}
+	s.Postings = map[string][]byte{outlineTerm: o.encode()}
+	for term, list := range occurrences {
+		s.Postings[term] = encodeOccurrences(list)
+	}
+	return s, texts, nil
+}
+
+// note adds the terms of the passage at a position, and returns its length.
+func note(occurrences map[string][]occurrence, position int, terms []words.Term) (length int) {
+	for _, t := range terms {
+		list := occurrences[t.Text]
+		if len(list) == 0 || list[len(list)-1].position != position {
+			list = append(list, occurrence{position: position})
+			occurrences[t.Text] = list
+		}
+		last := &list[len(list)-1]
+		last.count++
+		last.asked = last.asked || t.Asked
+		if t.Class == words.Word {
+			length++
+		}
+	}
+	return length
+}
+
+var (
+	firstPerson = regexp.MustCompile(`(?i)\b(?:i|me|my|we|our)\b`)
+	timeWords   = regexp.MustCompile(`(?i)\b(?:yesterday|today|tonight|tomorrow|ago|last|next|since|recently|weekend|(?:week|month|year)s?|(?:mon|tues|wednes|thurs|fri|satur|sun)day|20\d\d)\b`)
+)
+
+// telling counts the signs that a message tells something worth remembering, and
+// is not just a reaction: it is no question, it is about its speaker, and it
+// says when. Facts and documents stand above most messages.
+func telling(role winnow.Role, text string) int {
+	if role == "" {
+		return 2
+	}
+	return bit(!strings.HasSuffix(strings.TrimSpace(text), "?")) + bit(firstPerson.MatchString(text)) + bit(timeWords.MatchString(text))
+}
+
+// seams are the places to end a chunk at, best first.
+var seams = [][]string{{"\n#"}, {"\n\n", "\r\n\r\n"}, {"\n"}, {". ", "? ", "! ", "。"}, {" ", "\t", "、", "，", ","}}
+
+// chunk splits text into pieces that join to it again.
+func chunk(text string) []string {
+	var chunks []string
+	for len(text) > chunkBytes {
+		end := chunkEnd(text)
+		chunks, text = append(chunks, text[:end]), text[end:]
+	}
+	if text != "" {
+		chunks = append(chunks, text)
+	}
+	return chunks
+}
+
+func chunkEnd(text string) int {
+	for _, kind := range seams {
+		end := 0
+		for _, seam := range kind {
+			if i := strings.LastIndex(text[:chunkBytes], seam); i >= 0 {
+				end = max(end, i+len(strings.TrimSuffix(seam, "#"))) // a heading opens the next chunk
+			}
+		}
+		if end > chunkBytes/3 {
+			return end
+		}
+	}
+	end := chunkBytes
+	for end > chunkBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return end
+}
