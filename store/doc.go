@@ -1,0 +1,22 @@
+// Package store is the durable record of conversations. A summary is lossy, so
+// the originals are stored before any view leaves them out, and whatever left
+// can be had back.
+//
+// # Sessions
+//
+// [Open] gives a [Session]. A host that keeps its own history hands it to
+// [Session.Fit] in place of [winnow.ApplyStrategy]. One that does not calls
+// [Session.Append] and [Session.View]. Either way the cuts are stored too, so a
+// restart or another machine gives the same view and calls no model.
+// [Session.Handle] answers the model's recall and search tools from the store.
+//
+// # Databases
+//
+// A [Record] keeps sessions, and an [Index] keeps what package memory searches.
+// [InMemory] is both, and so are the types of packages sqlite and postgres; this
+// package imports no driver. Package storetest checks an implementation of your
+// own.
+//
+// Every [Key] lies in a namespace, which nothing crosses. [Catalog] lists and
+// deletes sessions, facts, documents and whole users, also by age.
+package store

@@ -1,0 +1,210 @@
+package store
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/winnow/winnow/store/internal/vector"
+)
+
+// InMemory is a [Record] and an [Index] that lasts as long as the process, for
+// tests and short jobs. The zero value is empty and ready.
+type InMemory struct {
+	mu     sync.RWMutex
+	serial int64
+	items  map[itemName]*heldItem
+}
+
+type itemName struct {
+	key  Key
+	kind Kind
+}
+
+type heldItem struct {
+	Item
+	version  int64
+	entries  [][]byte
+	passages []Passage
+	named    map[string][]byte // a log's slots or a source's postings
+}
+
+func (h *heldItem) head() Head {
+	if h == nil {
+		return Head{}
+	}
+	return Head{Serial: h.Serial, Version: h.version, Len: h.Len}
+}
+
+func (m *InMemory) create(key Key, kind Kind) *heldItem {
+	if m.items == nil {
+		m.items = map[itemName]*heldItem{}
+	}
+	m.serial++
+	h := &heldItem{Item: Item{Key: key, Kind: kind, Serial: m.serial}, named: map[string][]byte{}}
+	m.items[itemName{key, kind}] = h
+	return h
+}
+
+// where returns the items that match, in the order of their serials.
+func (m *InMemory) where(match func(Item) bool) []*heldItem {
+	var found []*heldItem
+	for h := range maps.Values(m.items) {
+		if match(h.Item) {
+			found = append(found, h)
+		}
+	}
+	slices.SortFunc(found, func(a, b *heldItem) int { return cmp.Compare(a.Serial, b.Serial) })
+	return found
+}
+
+func (f Filter) selects(item Item) bool {
+	return item.Key.Namespace == f.Namespace && (f.AllUsers || item.Key.User == f.User) &&
+		(f.Kind == "" || item.Kind == f.Kind) && (f.ID == "" || item.Key.ID == f.ID) &&
+		(f.Before.IsZero() || item.Time.UnixMicro() < f.Before.UnixMicro())
+}
+
+func (s Scope) holds(item Item) bool {
+	return item.Kind != KindSession && item.Key.Namespace == s.Namespace && slices.Contains(s.Users, item.Key.User)
+}
+
+// List implements [Catalog].
+func (m *InMemory) List(ctx context.Context, f Filter) ([]Item, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	var items []Item
+	for _, h := range m.where(f.selects) {
+		items = append(items, h.Item)
+	}
+	return items, nil
+}
+
+// Delete implements [Catalog].
+func (m *InMemory) Delete(ctx context.Context, f Filter) (int, error) {
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	before := len(m.items)
+	maps.DeleteFunc(m.items, func(_ itemName, h *heldItem) bool { return f.selects(h.Item) })
+	return before - len(m.items), nil
+}
+
+// Read implements [Record].
+func (m *InMemory) Read(ctx context.Context, r Read) (Log, error) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	h := m.items[itemName{r.Key, KindSession}]
+	if err := ctx.Err(); err != nil || h == nil {
+		return Log{}, err
+	}
+	log := Log{Head: h.head()}
+	for i := max(r.From, 0); i < len(h.entries); i++ {
+		log.Entries = append(log.Entries, bytes.Clone(h.entries[i]))
+	}
+	if r.Slots {
+		log.Slots = map[string][]byte{}
+		copyNamed(log.Slots, h.named)
+	}
+	return log, nil
+}
+
+// Write implements [Record].
+func (m *InMemory) Write(ctx context.Context, w Write) (Head, error) {
+	if err := cmp.Or(ctx.Err(), w.Key.Validate()); err != nil {
+		return Head{}, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h := m.items[itemName{w.Key, KindSession}]
+	if h.head() != w.After {
+		return Head{}, ErrConflict
+	}
+	if h == nil {
+		h = m.create(w.Key, KindSession)
+	}
+	if len(w.Entry) > 0 {
+		h.entries = append(h.entries, bytes.Clone(w.Entry))
+	}
+	copyNamed(h.named, w.Slots)
+	maps.DeleteFunc(h.named, func(_ string, data []byte) bool { return len(data) == 0 })
+	h.version++
+	h.Len, h.Time = len(h.entries), storedTime(time.Now())
+	return h.head(), nil
+}
+
+// Put implements [Index].
+func (m *InMemory) Put(ctx context.Context, s Source) error {
+	if err := cmp.Or(ctx.Err(), s.Key.Validate()); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h := m.create(s.Key, s.Kind)
+	h.Len, h.Time = len(s.Passages), storedTime(s.Time)
+	for _, p := range s.Passages {
+		h.passages = append(h.passages, p.clone())
+	}
+	copyNamed(h.named, s.Postings)
+	return nil
+}
+
+// Find implements [Index].
+func (m *InMemory) Find(ctx context.Context, q Query) (Matches, error) {
+	if err := ctx.Err(); err != nil {
+		return Matches{}, err
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	var postings []Posting
+	nearest := vector.Nearest[Place]{Query: q.Vector, Limit: q.Nearest}
+	for _, h := range m.where(q.Scope.holds) {
+		for _, term := range q.Terms {
+			if data, ok := h.named[term]; ok {
+				postings = append(postings, Posting{h.Serial, term, bytes.Clone(data)})
+			}
+		}
+		for i, p := range h.passages {
+			nearest.Add(Place{h.Serial, i}, p.Vector)
+		}
+	}
+	return Matches{Postings: postings, Nearest: nearest.Best}, nil
+}
+
+// Get implements [Index].
+func (m *InMemory) Get(ctx context.Context, s Selection) ([]Passage, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	sources := map[int64][]Passage{}
+	for _, h := range m.where(s.Scope.holds) {
+		sources[h.Serial] = h.passages
+	}
+	found := make([]Passage, len(s.Places))
+	for i, at := range s.Places {
+		if passages := sources[at.Serial]; at.Position >= 0 && at.Position < len(passages) {
+			found[i] = passages[at.Position].clone()
+		}
+	}
+	return found, nil
+}
+
+func (p Passage) clone() Passage { return Passage{bytes.Clone(p.Data), slices.Clone(p.Vector)} }
+
+func copyNamed(dst, src map[string][]byte) {
+	for name, data := range src {
+		dst[name] = bytes.Clone(data)
+	}
+}
+
+func storedTime(t time.Time) time.Time { return time.UnixMicro(t.UnixMicro()).UTC() }

@@ -1,0 +1,74 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/winnow/winnow/store"
+)
+
+// selected is the condition on winnow_items for a filter.
+func selected(f store.Filter) (string, []any) {
+	where, args := "namespace = ?", []any{blob(f.Namespace)}
+	and := func(wanted bool, condition string, arg any) {
+		if wanted {
+			where, args = where+" AND "+condition, append(args, arg)
+		}
+	}
+	and(!f.AllUsers, "owner = ?", blob(f.User))
+	and(f.Kind != "", "kind = ?", string(f.Kind))
+	and(f.ID != "", "id = ?", blob(f.ID))
+	and(!f.Before.IsZero(), "time < ?", f.Before.UnixMicro())
+	return where, args
+}
+
+// isItem is the condition on winnow_items that takes [itemArgs].
+const isItem = "namespace = ? AND owner = ? AND kind = ? AND id = ?"
+
+func itemArgs(key store.Key, kind store.Kind, more ...any) []any {
+	return append([]any{blob(key.Namespace), blob(key.User), string(kind), blob(key.ID)}, more...)
+}
+
+// create adds an item. It returns sql.ErrNoRows if the item exists.
+func (tx *Tx) create(key store.Key, kind store.Kind, t time.Time, length int) (serial int64, err error) {
+	err = tx.Row(`INSERT INTO winnow_items (namespace, owner, kind, id, time, version, len) VALUES (?, ?, ?, ?, ?, 1, ?)
+		ON CONFLICT DO NOTHING RETURNING serial`, itemArgs(key, kind, t.UnixMicro(), length)...).Scan(&serial)
+	return serial, err
+}
+
+// List implements [store.Catalog].
+func (db *DB) List(ctx context.Context, f store.Filter) ([]store.Item, error) {
+	var items []store.Item
+	where, args := selected(f)
+	err := db.read(ctx, func(tx *Tx) error {
+		return tx.Each(`SELECT serial, owner, kind, id, time, len FROM winnow_items WHERE `+where+` ORDER BY serial`, args, func(rows *sql.Rows) error {
+			item := store.Item{Key: store.Key{Namespace: f.Namespace}}
+			var micros int64
+			err := rows.Scan(&item.Serial, &item.Key.User, &item.Kind, &item.Key.ID, &micros, &item.Len)
+			item.Time = time.UnixMicro(micros).UTC()
+			items = append(items, item)
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+// Delete implements [store.Catalog].
+func (db *DB) Delete(ctx context.Context, f store.Filter) (int, error) {
+	deleted := 0
+	where, args := selected(f)
+	err := db.write(ctx, func(tx *Tx) error {
+		return tx.Each(`DELETE FROM winnow_items WHERE `+where+` RETURNING serial`, args, func(*sql.Rows) error {
+			deleted++
+			return nil
+		})
+	})
+	if err != nil {
+		return 0, err
+	}
+	return deleted, nil
+}

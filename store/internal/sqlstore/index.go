@@ -1,0 +1,188 @@
+package sqlstore
+
+import (
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/winnow/winnow/store"
+)
+
+// ownerBytes is the length of the hash of namespace and user that opens each
+// stored term. It keeps one user's postings together and apart from all others.
+const ownerBytes = 16
+
+func hash(parts ...string) []byte {
+	var text []byte
+	for _, part := range parts {
+		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(text)
+	return sum[:ownerBytes:ownerBytes]
+}
+
+// inScope is a query for the serials of a scope's sources.
+func inScope(s store.Scope) (string, []any) {
+	args := []any{blob(s.Namespace), string(store.KindSession)}
+	for _, user := range s.Users {
+		args = append(args, blob(user))
+	}
+	return `SELECT serial FROM winnow_items WHERE namespace = ? AND kind <> ? AND owner IN (` + list("?", len(s.Users)) + `)`, args
+}
+
+// Put implements [store.Index].
+func (db *DB) Put(ctx context.Context, s store.Source) error {
+	if err := s.Key.Validate(); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(s.Passages, func(p store.Passage) bool { return len(p.Vector) > 0 }) {
+		if err := db.write(ctx, db.Vectors.Create); err != nil {
+			return err
+		}
+	}
+	return db.write(ctx, func(tx *Tx) error {
+		if err := tx.Lock(int64(binary.BigEndian.Uint64(hash(s.Key.Namespace, s.Key.User, s.Key.ID)))); err != nil {
+			return err
+		}
+		if err := tx.Exec(`DELETE FROM winnow_items WHERE `+isItem, itemArgs(s.Key, s.Kind)...); err != nil {
+			return err
+		}
+		serial, err := tx.create(s.Key, s.Kind, s.Time, len(s.Passages))
+		if err != nil {
+			return err
+		}
+		return tx.fill(serial, s)
+	})
+}
+
+func (tx *Tx) fill(serial int64, s store.Source) error {
+	err := tx.insert("winnow_entries", func(yield func([3]any) bool) {
+		for i, p := range s.Passages {
+			if !yield([3]any{serial, i, blob(p.Data)}) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	owner := hash(s.Key.Namespace, s.Key.User)
+	err = tx.insert("winnow_postings", func(yield func([3]any) bool) {
+		for _, term := range slices.Sorted(maps.Keys(s.Postings)) {
+			if !yield([3]any{append(owner, term...), serial, blob(s.Postings[term])}) {
+				return
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return tx.insert("winnow_vectors", func(yield func([3]any) bool) {
+		for i, p := range s.Passages {
+			if len(p.Vector) > 0 && !yield([3]any{serial, i, tx.db.Vectors.Encode(p.Vector)}) {
+				return
+			}
+		}
+	})
+}
+
+// Find implements [store.Index].
+func (db *DB) Find(ctx context.Context, q store.Query) (store.Matches, error) {
+	var m store.Matches
+	err := db.read(ctx, func(tx *Tx) (err error) {
+		if m.Postings, err = tx.postings(q); err != nil || q.Nearest <= 0 || len(q.Vector) == 0 || len(q.Scope.Users) == 0 {
+			return err
+		}
+		if exists, err := db.Vectors.Exists(tx); !exists {
+			return err
+		}
+		sources, args := inScope(q.Scope)
+		m.Nearest, err = db.Vectors.Nearest(tx, q, sources, args)
+		return err
+	})
+	if err != nil {
+		return store.Matches{}, err
+	}
+	return m, nil
+}
+
+func (tx *Tx) postings(q store.Query) ([]store.Posting, error) {
+	var keys []any
+	for _, user := range slices.Compact(slices.Sorted(slices.Values(q.Scope.Users))) {
+		owner := hash(q.Scope.Namespace, user)
+		for _, term := range q.Terms {
+			keys = append(keys, append(owner, term...))
+		}
+	}
+	var postings []store.Posting
+	for keys := range slices.Chunk(keys, batch) {
+		err := tx.Each(`SELECT term, item, data FROM winnow_postings WHERE term IN (`+list("?", len(keys))+`)`, keys, func(rows *sql.Rows) error {
+			var p store.Posting
+			if err := rows.Scan(&p.Term, &p.Serial, &p.Data); err != nil {
+				return err
+			}
+			p.Term = p.Term[ownerBytes:]
+			postings = append(postings, p)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return postings, nil
+}
+
+// Get implements [store.Index].
+func (db *DB) Get(ctx context.Context, s store.Selection) ([]store.Passage, error) {
+	found := map[store.Place]store.Passage{}
+	err := db.read(ctx, func(tx *Tx) error {
+		vectors, err := db.Vectors.Exists(tx)
+		if err != nil || len(s.Scope.Users) == 0 {
+			return err
+		}
+		for places := range slices.Chunk(s.Places, batch) {
+			if err := tx.passages(store.Selection{Scope: s.Scope, Places: places}, vectors, found); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	passages := make([]store.Passage, len(s.Places))
+	for i, at := range s.Places {
+		passages[i] = found[at]
+	}
+	return passages, nil
+}
+
+func (tx *Tx) passages(s store.Selection, vectors bool, found map[store.Place]store.Passage) error {
+	var args []any
+	for _, at := range s.Places {
+		args = append(args, at.Serial, at.Position)
+	}
+	embedding := "NULL"
+	if vectors {
+		embedding = "(SELECT embedding FROM winnow_vectors v WHERE v.item = e.item AND v.position = e.position)"
+	}
+	sources, scopeArgs := inScope(s.Scope)
+	query := fmt.Sprintf(`WITH places (item, position) AS (VALUES %s)
+		SELECT e.item, e.position, e.data, %s FROM places JOIN winnow_entries e USING (item, position)
+		WHERE EXISTS (%s AND serial = e.item)`, list("(CAST(? AS BIGINT), CAST(? AS BIGINT))", len(s.Places)), embedding, sources)
+	return tx.Each(query, append(args, scopeArgs...), func(rows *sql.Rows) error {
+		var at store.Place
+		var p store.Passage
+		var column []byte
+		err := rows.Scan(&at.Serial, &at.Position, &p.Data, &column)
+		if err == nil && len(column) > 0 {
+			p.Vector, err = tx.db.Vectors.Decode(column)
+		}
+		found[at] = p
+		return err
+	})
+}

@@ -1,0 +1,103 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"github.com/winnow/winnow/store"
+)
+
+// Read implements [store.Record].
+func (db *DB) Read(ctx context.Context, r store.Read) (store.Log, error) {
+	var log store.Log
+	if err := db.read(ctx, func(tx *Tx) error { return tx.readLog(r, &log) }); err != nil {
+		return store.Log{}, err
+	}
+	return log, nil
+}
+
+func (tx *Tx) readLog(r store.Read, log *store.Log) error {
+	head := &log.Head
+	err := tx.Row(`SELECT serial, version, len FROM winnow_items WHERE `+isItem, itemArgs(r.Key, store.KindSession)...).
+		Scan(&head.Serial, &head.Version, &head.Len)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	if err == nil && r.From < head.Len {
+		err = tx.Each(`SELECT data FROM winnow_entries WHERE item = ? AND position >= ? ORDER BY position`, []any{head.Serial, r.From}, func(rows *sql.Rows) error {
+			log.Entries = append(log.Entries, nil)
+			return rows.Scan(&log.Entries[len(log.Entries)-1])
+		})
+		if err == nil && len(log.Entries) != head.Len-max(r.From, 0) {
+			err = errors.New("rows of the session are missing from winnow_entries")
+		}
+	}
+	if err != nil || !r.Slots {
+		return err
+	}
+	log.Slots = map[string][]byte{}
+	return tx.Each(`SELECT name, data FROM winnow_slots WHERE item = ?`, []any{head.Serial}, func(rows *sql.Rows) error {
+		var name string
+		var data []byte
+		err := rows.Scan(&name, &data)
+		log.Slots[name] = data
+		return err
+	})
+}
+
+// Write implements [store.Record].
+func (db *DB) Write(ctx context.Context, w store.Write) (store.Head, error) {
+	if err := w.Key.Validate(); err != nil {
+		return store.Head{}, err
+	}
+	head := w.After
+	head.Version++
+	if len(w.Entry) > 0 {
+		head.Len++
+	}
+	err := db.write(ctx, func(tx *Tx) (err error) {
+		if head.Serial, err = tx.moveHead(w, head.Len); err != nil {
+			return err
+		}
+		if len(w.Entry) > 0 {
+			if err := tx.Exec(`INSERT INTO winnow_entries VALUES (?, ?, ?)`, head.Serial, w.After.Len, w.Entry); err != nil {
+				return err
+			}
+		}
+		for name, data := range w.Slots {
+			if err := tx.setSlot(head.Serial, name, data); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return store.Head{}, err
+	}
+	return head, nil
+}
+
+// moveHead is the compare-and-swap. The row stays locked until the commit.
+func (tx *Tx) moveHead(w store.Write, length int) (serial int64, err error) {
+	now := time.Now()
+	if w.After == (store.Head{}) {
+		serial, err = tx.create(w.Key, store.KindSession, now, length)
+	} else {
+		args := append([]any{now.UnixMicro(), length}, itemArgs(w.Key, store.KindSession, w.After.Serial, w.After.Version, w.After.Len)...)
+		err = tx.Row(`UPDATE winnow_items SET version = version + 1, time = ?, len = ?
+			WHERE `+isItem+` AND serial = ? AND version = ? AND len = ? RETURNING serial`, args...).Scan(&serial)
+	}
+	if errors.Is(err, sql.ErrNoRows) {
+		err = store.ErrConflict
+	}
+	return serial, err
+}
+
+func (tx *Tx) setSlot(serial int64, name string, data []byte) error {
+	if len(data) == 0 {
+		return tx.Exec(`DELETE FROM winnow_slots WHERE item = ? AND name = ?`, serial, blob(name))
+	}
+	return tx.Exec(`INSERT INTO winnow_slots VALUES (?, ?, ?) ON CONFLICT (item, name) DO UPDATE SET data = excluded.data`, serial, blob(name), data)
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/winnow/winnow"
+)
+
+// Recall is [winnow.Archive.Text] over every branch of the session, and of no
+// other session. The error wraps [winnow.ErrNotFound] if nothing has the
+// reference.
+func (s *Session) Recall(ctx context.Context, ref string) (text string, err error) {
+	err = s.read(ctx, func(j *journal) (err error) {
+		text, err = j.archiveWith(ref).Text(ref)
+		return err
+	})
+	return text, err
+}
+
+// Search is [winnow.Archive.Search] over every branch of the session.
+func (s *Session) Search(ctx context.Context, query string) (answer string, err error) {
+	err = s.read(ctx, func(j *journal) error {
+		answer = j.everything().Search(query)
+		return nil
+	})
+	return answer, err
+}
+
+// Handle is [winnow.Archive.Handle] over every branch of the session. It reads
+// nothing for a call to another tool. An error means that the store failed; a
+// call that is at fault gets a result that tells the model why.
+func (s *Session) Handle(ctx context.Context, call winnow.Block) (result winnow.Message, ok bool, err error) {
+	if _, ok := (winnow.Archive{}).Handle(call); !ok {
+		return winnow.Message{}, false, nil
+	}
+	err = s.read(ctx, func(j *journal) error {
+		var arguments struct{ Ref, Query string }
+		archive := j.everything()
+		if json.Unmarshal([]byte(call.Arguments), &arguments) == nil && arguments.Query == "" {
+			archive = j.archiveWith(arguments.Ref)
+		}
+		result, _ = archive.Handle(call)
+		result = cloneMessage(result)
+		return nil
+	})
+	return result, true, err
+}
+
+// everything returns an archive of each message once, the current branch last.
+func (j *journal) everything() winnow.Archive {
+	elsewhere := slices.Repeat([]bool{true}, len(j.messages))
+	for _, n := range j.current.numbers() {
+		elsewhere[n] = false
+	}
+	var messages []winnow.Message
+	for n, m := range j.messages {
+		if elsewhere[n] && m.Role != winnow.RoleSystem {
+			messages = append(messages, m)
+		}
+	}
+	_, current := winnow.SplitSystem(j.branch(j.current))
+	return winnow.Archive{History: append(messages, current...)}
+}
+
+// archiveWith returns the newest branch that has a reference, since that of a
+// summary or a ledger stands for all that came before it on its branch.
+func (j *journal) archiveWith(ref string) winnow.Archive {
+	has := func(a winnow.Archive) bool {
+		_, err := a.Recall(ref)
+		return err == nil
+	}
+	current := winnow.Archive{History: j.branch(j.current)}
+	if len(j.earlier) == 0 || has(current) || !has(j.everything()) {
+		return current
+	}
+	for _, branch := range slices.Backward(j.earlier) {
+		if a := (winnow.Archive{History: j.branch(branch)}); has(a) {
+			return a
+		}
+	}
+	return j.everything()
+}

@@ -1,0 +1,234 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/winnow/winnow"
+)
+
+// noEntries is a [Read.From] past the end of any log.
+const noEntries = math.MaxInt
+
+// Session is one writer's handle on a recorded conversation. Keep it for as
+// long as the conversation runs, since it remembers what it has read, or open
+// one for each request. It holds nothing that needs closing. It is safe for
+// concurrent use, and its calls take turns.
+//
+// A host that keeps its own history calls [Session.Fit] before each request.
+// One that leaves the history to the store calls [Session.Append] and
+// [Session.View].
+type Session struct {
+	record Record
+	key    Key
+	turn   *semaphore.Weighted
+
+	head    Head    // the log as this handle last wrote or accepted it
+	slots   *slots  // those of head, once read
+	journal journal // read only when the whole log is needed
+}
+
+// Open returns a handle at the present end of a session. A session that does
+// not exist is empty, and its first write creates it.
+func Open(ctx context.Context, r Record, key Key) (*Session, error) {
+	if err := key.Validate(); err != nil {
+		return nil, err
+	}
+	s := &Session{record: r, key: key, turn: semaphore.NewWeighted(1)}
+	err := s.do(ctx, func() error {
+		log, err := r.Read(ctx, Read{Key: key, From: noEntries})
+		s.head = log.Head
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// do runs f in its turn and names the session in its error.
+func (s *Session) do(ctx context.Context, f func() error) error {
+	err := s.turn.Acquire(ctx, 1)
+	if err == nil {
+		defer s.turn.Release(1)
+		err = f()
+	}
+	if err != nil {
+		return fmt.Errorf("session %q: %w", s.key.ID, err)
+	}
+	return nil
+}
+
+// Append adds messages to the history, all or none, and returns once they are
+// durable. It returns [ErrConflict] if another handle has changed the history
+// since this one was opened or last wrote.
+//
+// After any other error, call it again with the same messages: if the first
+// call went through after all, nothing is added. To be safe from a repeat
+// across a restart too, give a message an ID: a call that repeats the latest
+// write, ID included, adds nothing.
+func (s *Session) Append(ctx context.Context, messages ...winnow.Message) error {
+	if len(messages) == 0 {
+		return nil
+	}
+	return s.do(ctx, func() error {
+		data, err := encode(entry{Add: messages})
+		if err != nil {
+			return err
+		}
+		if s.head.Len > 0 && slices.ContainsFunc(messages, func(m winnow.Message) bool { return m.ID != "" }) {
+			log, err := s.record.Read(ctx, Read{Key: s.key, From: s.head.Len - 1})
+			if err != nil || log.Head.Len == s.head.Len && s.endsWith(log, data) {
+				return err
+			}
+		}
+		return s.appendEntry(ctx, data)
+	})
+}
+
+func (s *Session) appendEntry(ctx context.Context, data []byte) error {
+	for {
+		if err := s.write(ctx, Write{Entry: data}); !errors.Is(err, ErrConflict) {
+			return err
+		}
+		log, err := s.record.Read(ctx, Read{Key: s.key, From: s.head.Len})
+		if err != nil {
+			return err
+		}
+		if s.endsWith(log, data) {
+			s.moveTo(log.Head)
+			return nil
+		}
+		if err := s.accept(log.Head); err != nil {
+			return err
+		}
+	}
+}
+
+// endsWith reports whether data is the one entry that was read from this log.
+func (s *Session) endsWith(log Log, data []byte) bool {
+	return (s.head == Head{} || log.Head.Serial == s.head.Serial) &&
+		len(log.Entries) == 1 && bytes.Equal(log.Entries[0], data)
+}
+
+// accept moves to a head that differs at most in its slots, as after another
+// handle's view.
+func (s *Session) accept(head Head) error {
+	if head.Serial != s.head.Serial || head.Len != s.head.Len {
+		return ErrConflict
+	}
+	s.moveTo(head)
+	return nil
+}
+
+func (s *Session) moveTo(head Head) {
+	if head != s.head {
+		s.head, s.slots = head, nil
+	}
+}
+
+func (s *Session) write(ctx context.Context, w Write) error {
+	w.Key, w.After = s.key, s.head
+	head, err := s.record.Write(ctx, w)
+	if err == nil {
+		s.head = head
+	}
+	return err
+}
+
+// Sync makes history the session's history and writes only what is new, so a
+// repeat adds nothing. If messages were edited or removed, the old history is
+// kept as a branch. A changed flag, ID or cache mark is stored, but is no edit.
+//
+// Since the history is stated whole, two writers cannot interleave: the later
+// one's is current and the other's is a branch.
+func (s *Session) Sync(ctx context.Context, history []winnow.Message) error {
+	return s.do(ctx, func() error { return s.sync(ctx, history) })
+}
+
+func (s *Session) sync(ctx context.Context, history []winnow.Message) error {
+	for {
+		head, err := s.catchUp(ctx)
+		if err != nil {
+			return err
+		}
+		s.moveTo(head)
+		e, changed := s.journal.diff(history)
+		if !changed {
+			return nil
+		}
+		data, err := encode(e)
+		if err != nil {
+			return err
+		}
+		switch err := s.write(ctx, Write{Entry: data}); {
+		case err == nil:
+			s.journal.serial = s.head.Serial
+			return s.journal.apply(e)
+		case !errors.Is(err, ErrConflict):
+			return err
+		}
+	}
+}
+
+// catchUp brings the journal to the end of the log and returns that head.
+func (s *Session) catchUp(ctx context.Context) (Head, error) {
+	log, err := s.record.Read(ctx, Read{Key: s.key, From: s.journal.entries})
+	if err != nil {
+		return Head{}, err
+	}
+	if s.journal.entries > 0 && log.Head.Serial != s.journal.serial {
+		s.journal = journal{} // the session was deleted
+		return s.catchUp(ctx)
+	}
+	s.journal.serial = log.Head.Serial
+	for _, data := range log.Entries {
+		var e entry
+		if err = decode(data, &e); err == nil {
+			err = s.journal.apply(e)
+		}
+		if err != nil {
+			return Head{}, fmt.Errorf("entry %d: %w", s.journal.entries, err)
+		}
+	}
+	return log.Head, nil
+}
+
+// read calls f with the journal at the end of the log.
+func (s *Session) read(ctx context.Context, f func(*journal) error) error {
+	return s.do(ctx, func() error {
+		if _, err := s.catchUp(ctx); err != nil {
+			return err
+		}
+		return f(&s.journal)
+	})
+}
+
+// History returns the originals of the current branch, whoever wrote them.
+func (s *Session) History(ctx context.Context) ([]winnow.Message, error) {
+	var history []winnow.Message
+	err := s.read(ctx, func(j *journal) error {
+		history = cloneMessages(j.branch(j.current))
+		return nil
+	})
+	return history, err
+}
+
+// Branches returns the histories that were edited or rewound, oldest first. It
+// leaves out those with which a later branch or the current one begins.
+func (s *Session) Branches(ctx context.Context) ([][]winnow.Message, error) {
+	var branches [][]winnow.Message
+	err := s.read(ctx, func(j *journal) error {
+		for _, branch := range j.abandoned() {
+			branches = append(branches, cloneMessages(j.branch(branch)))
+		}
+		return nil
+	})
+	return branches, err
+}

@@ -1,0 +1,284 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/winnow/winnow"
+)
+
+// The slots of a session's log.
+const (
+	stateSlot      = "state"
+	checkpointSlot = "checkpoint"
+)
+
+// The state is rewritten at each request, so it is kept small. Fit keeps some
+// earlier cuts, for a history that is rewound past the last. View has its
+// checkpoint, and needs no more than a state always keeps: the last request.
+const (
+	fitStateBytes  = 1 << 20
+	viewStateBytes = 1
+)
+
+// slots is what a session keeps beside its messages.
+type slots struct {
+	state      *winnow.State
+	savedState []byte // the JSON of state as it is stored
+
+	// checkpoint is nil until a view needs one. It runs ahead of the stored one
+	// by the messages appended since.
+	checkpoint      *checkpoint
+	savedCheckpoint bool
+}
+
+// Fit records history as [Session.Sync] does, and then applies a strategy to
+// it with the session's state, so opts.State is ignored. The report's outcomes
+// index history.
+//
+// The originals and any new cut are durable before Fit returns: after a
+// restart or on another machine the result is the same, and no summary is paid
+// for twice. With an error, Messages is history, and errors of the strategy,
+// such as a [*winnow.FitError], mean that history was recorded all the same.
+func (s *Session) Fit(ctx context.Context, strategy winnow.Strategy, history []winnow.Message, opts winnow.Options) (winnow.Result, error) {
+	var res winnow.Result
+	err := s.do(ctx, func() (err error) {
+		for {
+			if err := s.sync(ctx, history); err != nil {
+				return err
+			}
+			if res, err = s.fit(ctx, strategy, history, opts); !errors.Is(err, errMoved) {
+				return err
+			}
+		}
+	})
+	if err != nil {
+		res.Messages = history
+	}
+	return res, err
+}
+
+// errMoved says that the log changed during a call, which should start again.
+var errMoved = fmt.Errorf("%w", ErrConflict)
+
+func (s *Session) fit(ctx context.Context, strategy winnow.Strategy, history []winnow.Message, opts winnow.Options) (winnow.Result, error) {
+	if err := s.readSlots(ctx); err != nil {
+		return winnow.Result{}, err
+	}
+	s.slots.state.MaxBytes = fitStateBytes
+	res, err := s.apply(ctx, strategy, history, opts)
+	if err != nil {
+		return res, err
+	}
+	// A checkpoint would make a later View disagree with this result.
+	changes := map[string][]byte{}
+	if s.slots.savedCheckpoint {
+		changes[checkpointSlot] = nil
+	}
+	if err := s.writeSlots(ctx, changes); err != nil {
+		return res, err
+	}
+	s.slots.checkpoint, s.slots.savedCheckpoint = nil, false
+	return res, nil
+}
+
+// apply runs a strategy with the session's state.
+func (s *Session) apply(ctx context.Context, strategy winnow.Strategy, messages []winnow.Message, opts winnow.Options) (winnow.Result, error) {
+	opts.State = s.slots.state
+	res, err := winnow.ApplyStrategy(ctx, strategy, messages, opts)
+	if err != nil && res.Report.Usage.Calls > 0 && ctx.Err() == nil {
+		// The state has noted the attempt, so that the next request holds off.
+		if saving := s.writeSlots(ctx, map[string][]byte{}); !errors.Is(saving, errMoved) {
+			err = errors.Join(err, saving)
+		}
+	}
+	return res, err
+}
+
+// View returns what to send for the recorded history. It applies a strategy to
+// the view made at the last cut and the messages appended since, so its cost
+// does not grow with the history. The report describes that input, and not the
+// whole history: its outcomes index the previous view followed by what is new.
+// opts.State is ignored.
+//
+// A new cut is durable before View returns: after a restart or on another
+// machine the result is the same, and no summary is paid for twice. With an
+// error there are no Messages. The error is [ErrConflict] if another handle has
+// changed the history since this one was opened or last wrote.
+func (s *Session) View(ctx context.Context, strategy winnow.Strategy, opts winnow.Options) (winnow.Result, error) {
+	var res winnow.Result
+	err := s.onHead(ctx, func() (err error) {
+		res, err = s.view(ctx, strategy, opts)
+		return err
+	})
+	if err != nil {
+		res.Messages = nil
+	}
+	return res, err
+}
+
+// onHead runs f with the slots of this handle's head, again if another handle
+// wrote them meanwhile.
+func (s *Session) onHead(ctx context.Context, f func() error) error {
+	return s.do(ctx, func() error {
+		for {
+			log, err := s.record.Read(ctx, Read{Key: s.key, From: noEntries})
+			if err != nil {
+				return err
+			}
+			if err := s.accept(log.Head); err != nil {
+				return err
+			}
+			if err = s.readSlots(ctx); err == nil {
+				err = f()
+			}
+			if !errors.Is(err, errMoved) {
+				return err
+			}
+		}
+	})
+}
+
+func (s *Session) view(ctx context.Context, strategy winnow.Strategy, opts winnow.Options) (winnow.Result, error) {
+	input, rebuilt, err := s.advance(ctx)
+	if err != nil {
+		return winnow.Result{}, err
+	}
+	s.slots.state.MaxBytes = viewStateBytes
+	res, err := s.apply(ctx, strategy, input.Messages, opts)
+	if err != nil {
+		return res, err
+	}
+	changes := map[string][]byte{}
+	reduced := slices.ContainsFunc(res.Report.Outcomes, func(o winnow.Outcome) bool { return o.Fate != winnow.Kept })
+	if res.Report.Cut || reduced {
+		input, rebuilt = input.after(res), true
+	}
+	if rebuilt {
+		if changes[checkpointSlot], err = encode(input); err != nil {
+			return res, err
+		}
+	}
+	if err := s.writeSlots(ctx, changes); err != nil {
+		return res, err
+	}
+	s.slots.checkpoint = input
+	s.slots.savedCheckpoint = s.slots.savedCheckpoint || rebuilt
+	res.Messages = cloneMessages(res.Messages)
+	return res, nil
+}
+
+// advance returns the checkpoint at the end of the log, and whether the stored
+// one had to be rebuilt because the history did more than grow.
+func (s *Session) advance(ctx context.Context) (*checkpoint, bool, error) {
+	c := s.slots.checkpoint
+	if c == nil {
+		c = &checkpoint{}
+	}
+	if c.Entries < s.head.Len && (c.Entries > 0 || s.journal.entries == 0) {
+		log, err := s.record.Read(ctx, Read{Key: s.key, From: c.Entries})
+		if err != nil {
+			return nil, false, err
+		}
+		if log.Head != s.head {
+			return nil, false, errMoved
+		}
+		for _, data := range log.Entries {
+			var e entry
+			if err := decode(data, &e); err != nil {
+				return nil, false, fmt.Errorf("entry %d: %w", c.Entries, err)
+			}
+			if !e.onlyAppends() {
+				break
+			}
+			c.extend(e)
+		}
+	}
+	if c.Entries == s.head.Len {
+		return c, false, nil
+	}
+	head, err := s.catchUp(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	if head != s.head {
+		return nil, false, errMoved
+	}
+	if !s.slots.savedCheckpoint {
+		c = &checkpoint{}
+	}
+	return c.rebase(&s.journal), s.slots.savedCheckpoint, nil
+}
+
+// Observe is [winnow.State.Observe] for the session's state: it corrects later
+// estimates by the prompt tokens that the provider billed for the request that
+// r describes. Like View, it may return [ErrConflict].
+func (s *Session) Observe(ctx context.Context, r winnow.Report, promptTokens int) error {
+	return s.onHead(ctx, func() error {
+		if !s.slots.state.Observe(r, promptTokens) {
+			return nil
+		}
+		return s.writeSlots(ctx, map[string][]byte{})
+	})
+}
+
+func (s *Session) readSlots(ctx context.Context) error {
+	if s.slots != nil {
+		return nil
+	}
+	log, err := s.record.Read(ctx, Read{Key: s.key, From: noEntries, Slots: true})
+	if err != nil {
+		return err
+	}
+	if log.Head != s.head {
+		return errMoved
+	}
+	read := slots{state: &winnow.State{}}
+	if data, ok := log.Slots[stateSlot]; ok {
+		if err := decode(data, read.state); err != nil {
+			return fmt.Errorf("stored state: %w", err)
+		}
+	}
+	if read.savedState, err = json.Marshal(read.state); err != nil {
+		return err
+	}
+	if data, ok := log.Slots[checkpointSlot]; ok {
+		read.checkpoint, read.savedCheckpoint = &checkpoint{}, true
+		if err = decode(data, read.checkpoint); err == nil {
+			err = read.checkpoint.validate(s.head)
+		}
+		if err != nil {
+			return fmt.Errorf("stored checkpoint: %w", err)
+		}
+	}
+	s.slots = &read
+	return nil
+}
+
+// writeSlots stores changes, and the state if that has changed.
+func (s *Session) writeSlots(ctx context.Context, changes map[string][]byte) error {
+	state, err := json.Marshal(s.slots.state)
+	if err != nil {
+		return err
+	}
+	if !bytes.Equal(state, s.slots.savedState) {
+		if changes[stateSlot], err = encode(json.RawMessage(state)); err != nil {
+			return err
+		}
+	}
+	if len(changes) == 0 || s.head == (Head{}) {
+		return nil
+	}
+	switch err := s.write(ctx, Write{Slots: changes}); {
+	case errors.Is(err, ErrConflict):
+		return errMoved
+	case err != nil:
+		return err
+	}
+	s.slots.savedState = state
+	return nil
+}
