@@ -2,38 +2,41 @@ package winnow
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/winnow/winnow/internal/bpe"
+	"github.com/winnow/winnow/internal/models"
 )
 
-// Count returns the tokens that a request with these messages and options is
-// billed for, and whether that figure is exact or an estimate.
+// Count returns the prompt tokens of a request with these messages and options:
+// system prompt, tools, framing, media and thinking included. It needs no
+// window, so any model will do.
+//
+// The figure is exact for messages of plain text under a public tokenizer or the
+// caller's Counter. Otherwise it is an estimate, which [Options.State] corrects
+// by the usage that it has observed.
 func Count(messages []Message, opts Options) (tokens int, exact bool, err error) {
 	if err := opts.check(); err != nil {
 		return 0, false, err
 	}
 	m := newMeter(opts)
-	lead := 0
-	for lead < len(messages) && messages[lead].Role == RoleSystem {
-		lead++
-	}
-	fixed := m.fixed(messages[:lead])
-	tokens, rough := fixed.always, fixed.rough
-	history := messages[lead:]
-	open := 0
+	system, history := SplitSystem(messages)
+	fixed := m.fixed(system)
+	exact = m.exact && !fixed.rough
+
+	sum := tally{compacts: opts.format(models.Lookup(opts.Model)) == FormatAnthropic}
 	for i, c := range m.costs(history) {
-		if history[i].Role == RoleUser && !history[i].has(BlockToolResult) {
-			open = 0
-		}
-		tokens += c.always
-		open += c.open
-		rough = rough || c.rough
+		sum.add(&history[i], c)
+		exact = exact && !c.rough
 	}
-	return tokens + open, m.exact && !rough, nil
+	scale := opts.State.scale(opts.Model)
+	return int(math.Ceil(float64(fixed.always+sum.total()) * scale)), exact && scale == 1, nil
 }
 
-// Encoding returns a counter for one of OpenAI's encodings, for use as
-// [Options.Counter].
+// Encoding returns a counter, for use as [Options.Counter], of one of OpenAI's
+// encodings: o200k_base, cl100k_base, p50k_base, p50k_edit or r50k_base. The
+// vocabularies are embedded, and each is loaded on first use. Special tokens and
+// invalid UTF-8 are counted as ordinary text.
 func Encoding(name string) (func(text string) int, error) {
 	count, err := bpe.Lookup(name)
 	if err != nil {

@@ -48,6 +48,7 @@ const (
 	asText uint64 = iota
 	asCallName
 	asArguments
+	asOpaque
 	asMedia
 	asTool
 )
@@ -109,9 +110,9 @@ func (m *meter) blockParts(b *Block) (shown, thought int) {
 		shown += t.Result
 	case BlockOpaque:
 		if shown == 0 && thought == 0 {
-			shown = m.text(b.Data)
+			shown = m.cached(asOpaque, b.Data, func() int { return t.Opaque(b.Data) })
 		}
-		shown, thought = shown+thought, 0
+		shown, thought = max(shown, thought), 0
 	}
 	if media := b.Media; media != nil {
 		place := asMedia + maphash.Comparable(countSeed, [2]string{media.MIME, media.Detail})

@@ -141,3 +141,41 @@ func TestGrowthMatchesTheBill(t *testing.T) {
 	t.Logf("%d conversations: median error %.1f%%", len(errors), 100*quantile(errors, 0.5))
 	assert.LessOrEqual(t, quantile(errors, 0.5), 0.05)
 }
+
+func TestOverhead(t *testing.T) {
+	const (
+		claude = `"model":"claude-sonnet-4-5","max_tokens":9,"messages":[{"role":"user","content":"hi"}]`
+		gpt    = `"model":"gpt-4o","input":"hi"`
+		schema = `{"type":"object","properties":{"ok":{"type":"boolean"}},"required":["ok"]}`
+	)
+	for body, want := range map[string]int{
+		claude: 0,
+		claude + `,"thinking":{"type":"enabled","budget_tokens":1024}`:    29,
+		claude + `,"tool_choice":{"type":"any"}`:                          0,
+		claude + `,"tool_choice":{"type":"any"},"tools":[{"name":"ls"}]`:  92,
+		claude + `,"tool_choice":{"type":"auto"},"tools":[{"name":"ls"}]`: 0,
+		`"model":"claude-sonnet-4-5","max_tokens":9,"messages":[{"role":"user","content":[
+			{"type":"document","source":{"type":"text","data":"a"},"citations":{"enabled":true}}]}]`: 540,
+		gpt + `,"text":{"format":{"type":"text"}}`:                                                        0,
+		gpt + `,"text":{"format":{"type":"json_schema","name":"r","schema":` + schema + `}}`:              8 + 1 + 14,
+		gpt + `,"previous_response_id":"resp_1"`:                                                          4,
+		`"contents":[{"parts":[{"text":"hi"}]}],"generationConfig":{"responseJsonSchema":` + schema + `}`: 0,
+	} {
+		req, err := wire.Decode("", []byte("{"+body+"}"))
+		require.NoError(t, err, body)
+		assert.Equal(t, want, req.Options(winnow.Options{}).Overhead, body)
+	}
+}
+
+func TestDeferredToolsCostNothingUntilLoaded(t *testing.T) {
+	req, err := wire.Decode(winnow.FormatAnthropic, []byte(`{
+		"tools": [{"name":"search"}, {"name":"found","defer_loading":true}, {"name":"unused","defer_loading":true}],
+		"messages": [
+			{"role":"user","content":"hi"},
+			{"role":"assistant","content":[{"type":"tool_use","id":"1","name":"search","input":{}}]},
+			{"role":"user","content":[{"type":"tool_result","tool_use_id":"1","content":[{"type":"tool_reference","tool_name":"found"}]}]}
+		]}`))
+	require.NoError(t, err)
+	assert.Equal(t, []winnow.Tool{{Name: "search"}, {Name: "found"}}, req.Options(winnow.Options{}).Tools)
+	assert.Len(t, req.Tools, 3)
+}

@@ -131,6 +131,15 @@ func TestOtherMedia(t *testing.T) {
 	}
 }
 
+func TestOpaqueBlobsAreNotText(t *testing.T) {
+	tariff := For("gpt-4o", "")
+	block := func(content string) int { return tariff.Opaque(`{"result":"`+content+`"}`) - tariff.Count(`{"result":"}`) }
+	assert.Equal(t, 85+4*170, block(picture(t, 1024, 1024)))
+	assert.Equal(t, 1200, block(strings.Repeat("x7+Q", 900)))
+	assert.InDelta(t, 1000, block(strings.Repeat(" word", 1000)), 1)
+	assert.Equal(t, 2, tariff.Opaque("not JSON"))
+}
+
 func FuzzSchema(f *testing.F) {
 	f.Add(orderSchema)
 	f.Add(`{"properties":{"a":{"type":[{},"array","array"],"items":{"$ref":"#"},"anyOf":7}},"required":[[]]}`)

@@ -142,17 +142,3 @@ func gpt(m models.Model, responses bool) Tariff {
 	}
 	return t
 }
-
-// Encrypted returns the tokens of the reasoning that a signature holds. The
-// provider decrypts it and bills the whole, even where the visible thinking is
-// a summary or empty, so it is judged by its length less its envelope.
-func (t *Tariff) Encrypted(signature string) int {
-	envelope, bytesPerToken := 0, 5.0
-	switch t.model.Family {
-	case models.Claude:
-		envelope, bytesPerToken = 170, 5.6
-	case models.GPT:
-		envelope, bytesPerToken = 900, 5.9
-	}
-	return int(float64(max(len(signature)-envelope, 0)) / bytesPerToken)
-}
