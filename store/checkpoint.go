@@ -56,25 +56,30 @@ func (c *checkpoint) after(res winnow.Result) *checkpoint {
 	return &checkpoint{c.Entries, c.Stored, slices.Clone(c.Branch), slices.Clone(res.Messages), numbers}
 }
 
-// rebase returns a checkpoint for the whole of j. It keeps this one's cuts if
-// the history that they were made on still stands, but for its system prompt.
-func (c *checkpoint) rebase(j *journal) *checkpoint {
-	next := &checkpoint{Entries: j.entries, Stored: len(j.messages), Branch: slices.Clone(j.current)}
-	addOriginals := func(numbers []int) {
-		for _, n := range numbers {
-			next.add(j.messages[n], n)
-		}
+// emptyCheckpoint returns a checkpoint at the end of j that lacks its messages.
+func (j *journal) emptyCheckpoint() *checkpoint {
+	return &checkpoint{Entries: j.entries, Stored: len(j.messages), Branch: slices.Clone(j.current)}
+}
+
+func (c *checkpoint) addOriginals(j *journal, numbers []int) {
+	for _, n := range numbers {
+		c.add(j.messages[n], n)
 	}
+}
+
+// rebase returns a checkpoint at the end of j that has this one's cuts. It fails
+// unless the history that they were made on stands, but for its system prompt.
+func (c *checkpoint) rebase(j *journal) (*checkpoint, bool) {
 	if c.Stored > len(j.messages) {
-		c = &checkpoint{}
+		return nil, false
 	}
 	oldSystem, old := j.splitSystem(c.Branch)
 	system, rest := j.splitSystem(j.current)
-	addOriginals(system)
 	if len(old) == 0 || len(old) > len(rest) || !slices.Equal(old, rest[:len(old)]) {
-		addOriginals(rest)
-		return next
+		return nil, false
 	}
+	next := j.emptyCheckpoint()
+	next.addOriginals(j, system)
 	opening := len(oldSystem) > 0
 	for i, m := range c.Messages {
 		n := c.Numbers[i]
@@ -86,8 +91,8 @@ func (c *checkpoint) rebase(j *journal) *checkpoint {
 		}
 		next.add(m, n)
 	}
-	addOriginals(rest[len(old):])
-	return next
+	next.addOriginals(j, rest[len(old):])
+	return next, true
 }
 
 // splitSystem returns the numbers of a branch's system prompt and of the rest.

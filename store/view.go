@@ -36,6 +36,14 @@ type slots struct {
 	savedCheckpoint bool
 }
 
+// dropCheckpoint goes back to the whole history. The state goes too: it knows of
+// requests that were fitted, but the cuts before them were in the checkpoint.
+func (s *slots) dropCheckpoint() {
+	if s.checkpoint != nil {
+		s.checkpoint, s.state = nil, &winnow.State{}
+	}
+}
+
 // Fit records history as [Session.Sync] does, and then applies a strategy to
 // it with the session's state, so opts.State is ignored. The report's outcomes
 // index history.
@@ -69,15 +77,15 @@ func (s *Session) fit(ctx context.Context, strategy winnow.Strategy, history []w
 	if err := s.readSlots(ctx); err != nil {
 		return winnow.Result{}, err
 	}
+	changes := map[string][]byte{}
+	if s.slots.savedCheckpoint {
+		changes[checkpointSlot] = nil
+		s.slots.dropCheckpoint()
+	}
 	s.slots.state.MaxBytes = fitStateBytes
 	res, err := s.apply(ctx, strategy, history, opts)
 	if err != nil {
 		return res, err
-	}
-	// A checkpoint would make a later View disagree with this result.
-	changes := map[string][]byte{}
-	if s.slots.savedCheckpoint {
-		changes[checkpointSlot] = nil
 	}
 	if err := s.writeSlots(ctx, changes); err != nil {
 		return res, err
@@ -176,10 +184,7 @@ func (s *Session) view(ctx context.Context, strategy winnow.Strategy, opts winno
 // one had to be rebuilt because the history did more than grow.
 func (s *Session) advance(ctx context.Context) (*checkpoint, bool, error) {
 	c := s.slots.checkpoint
-	if c == nil {
-		c = &checkpoint{}
-	}
-	if c.Entries < s.head.Len && (c.Entries > 0 || s.journal.entries == 0) {
+	if c != nil && c.Entries < s.head.Len {
 		log, err := s.record.Read(ctx, Read{Key: s.key, From: c.Entries})
 		if err != nil {
 			return nil, false, err
@@ -198,7 +203,7 @@ func (s *Session) advance(ctx context.Context) (*checkpoint, bool, error) {
 			c.extend(e)
 		}
 	}
-	if c.Entries == s.head.Len {
+	if c != nil && c.Entries == s.head.Len {
 		return c, false, nil
 	}
 	head, err := s.catchUp(ctx)
@@ -208,10 +213,15 @@ func (s *Session) advance(ctx context.Context) (*checkpoint, bool, error) {
 	if head != s.head {
 		return nil, false, errMoved
 	}
-	if !s.slots.savedCheckpoint {
-		c = &checkpoint{}
+	if c != nil && s.slots.savedCheckpoint {
+		if next, ok := c.rebase(&s.journal); ok {
+			return next, true, nil
+		}
+		s.slots.dropCheckpoint()
 	}
-	return c.rebase(&s.journal), s.slots.savedCheckpoint, nil
+	whole := s.journal.emptyCheckpoint()
+	whole.addOriginals(&s.journal, s.journal.current.numbers())
+	return whole, s.slots.savedCheckpoint, nil
 }
 
 // Observe is [winnow.State.Observe] for the session's state: it corrects later

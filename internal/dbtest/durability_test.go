@@ -126,7 +126,7 @@ func TestKilledWriterLosesNothing(t *testing.T) {
 			messages := history(t, db, id)
 			require.GreaterOrEqual(t, len(messages), acknowledged)
 			requireNumbered(t, id, messages)
-			if _, err = open(t, db, id).View(t.Context(), winnow.SlidingWindow{Keep: 1000}, winnow.Options{Counter: small.Counter}); !errors.Is(err, store.ErrConflict) {
+			if _, err = open(t, db, id).View(t.Context(), winnow.SlidingWindow{Keep: 1000}, winnow.Options{Budget: 1 << 20, Counter: small.Counter}); !errors.Is(err, store.ErrConflict) {
 				require.NoError(t, err)
 			}
 			require.NoError(t, closeDB())

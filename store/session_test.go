@@ -1,0 +1,251 @@
+package store_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/testkit"
+	"github.com/winnow/winnow/store"
+)
+
+var key = store.Key{Namespace: "test", User: "ann", ID: "chat"}
+
+func open(t require.TestingT, r store.Record) *store.Session {
+	s, err := store.Open(context.Background(), r, key)
+	require.NoError(t, err)
+	return s
+}
+
+func history(t require.TestingT, r store.Record) []winnow.Message {
+	messages, err := open(t, r).History(context.Background())
+	require.NoError(t, err)
+	return messages
+}
+
+func branches(t require.TestingT, r store.Record) [][]winnow.Message {
+	list, err := open(t, r).Branches(context.Background())
+	require.NoError(t, err)
+	return list
+}
+
+func readLog(t require.TestingT, r store.Record) store.Log {
+	log, err := r.Read(context.Background(), store.Read{Key: key, Slots: true})
+	require.NoError(t, err)
+	return log
+}
+
+// chat returns messages from the user and the assistant in turn.
+func chat(texts ...string) []winnow.Message {
+	var messages []winnow.Message
+	for i, text := range texts {
+		messages = append(messages, []func(string) winnow.Message{winnow.User, winnow.Assistant}[i%2](text))
+	}
+	return messages
+}
+
+// faulty is a record whose calls can fail, before or after they take effect.
+type faulty struct {
+	store.InMemory
+	beforeWrite func(store.Write) error
+	afterWrite  error
+	entriesRead int
+}
+
+var errLost = errors.New("connection lost")
+
+func (f *faulty) Write(ctx context.Context, w store.Write) (store.Head, error) {
+	if f.beforeWrite != nil {
+		if err := f.beforeWrite(w); err != nil {
+			return store.Head{}, err
+		}
+	}
+	head, err := f.InMemory.Write(ctx, w)
+	if err == nil && f.afterWrite != nil {
+		return store.Head{}, f.afterWrite
+	}
+	return head, err
+}
+
+func (f *faulty) Read(ctx context.Context, r store.Read) (store.Log, error) {
+	log, err := f.InMemory.Read(ctx, r)
+	f.entriesRead += len(log.Entries)
+	return log, err
+}
+
+func TestSyncKeepsEveryHistory(t *testing.T) {
+	message := rapid.Custom(func(t *rapid.T) winnow.Message {
+		m := winnow.User(rapid.SampledFrom([]string{"a", "b", "c", "d\x00\xff"}).Draw(t, "text"))
+		m.Important = rapid.Bool().Draw(t, "important")
+		m.Raw = rapid.SampledFrom([]string{"", "{}"}).Draw(t, "raw")
+		m.Blocks[0].Cache = rapid.SampledFrom([]string{"", "{}"}).Draw(t, "cache")
+		return m
+	})
+	testkit.Check(t, func(rt *rapid.T) {
+		ctx, db := t.Context(), &store.InMemory{}
+		handles := []*store.Session{open(rt, db), open(rt, db)}
+		var now []winnow.Message
+		var past [][]winnow.Message
+		for range rapid.IntRange(1, 12).Draw(rt, "writes") {
+			more := rapid.SliceOfN(message, 0, 4).Draw(rt, "more")
+			if past = append(past, now); rapid.IntRange(0, 3).Draw(rt, "how") == 0 {
+				now = slices.Concat(now, more)
+				require.NoError(rt, open(rt, db).Append(ctx, more...))
+			} else {
+				from := rapid.IntRange(0, len(now)).Draw(rt, "from")
+				now = slices.Concat(now[:from], more, now[rapid.IntRange(from, len(now)).Draw(rt, "to"):])
+				require.NoError(rt, rapid.SampledFrom(handles).Draw(rt, "handle").Sync(ctx, now))
+			}
+			require.Equal(rt, now, history(rt, db))
+
+			before := readLog(rt, db)
+			require.NoError(rt, handles[0].Sync(ctx, now))
+			require.Equal(rt, before, readLog(rt, db), "a repeat adds nothing")
+		}
+		kept := append(branches(rt, db), now)
+		for _, old := range past {
+			require.True(rt, slices.ContainsFunc(kept, func(branch []winnow.Message) bool {
+				return len(branch) >= len(old) && slices.EqualFunc(branch[:len(old)], old, winnow.Message.Equal)
+			}), "lost: %v", old)
+		}
+	})
+}
+
+func TestEditAndRewind(t *testing.T) {
+	ctx, db := t.Context(), &store.InMemory{}
+	s := open(t, db)
+	for _, h := range [][]winnow.Message{chat("a", "b"), chat("a", "b", "c", "d"), chat("a", "b"), chat("a", "b", "C"), chat("A", "b", "C")} {
+		require.NoError(t, s.Sync(ctx, h))
+	}
+	require.Equal(t, [][]winnow.Message{chat("a", "b", "c", "d"), chat("a", "b", "C")}, branches(t, db))
+
+	marked := chat("A", "b", "C")
+	marked[0].Important, marked[2].Blocks[0].Cache = true, `{"type":"ephemeral"}`
+	require.NoError(t, s.Sync(ctx, marked))
+	require.Equal(t, marked, history(t, db))
+	require.Len(t, branches(t, db), 2, "a flag or a mark is no edit")
+}
+
+func TestOnlyTheNewPartIsWritten(t *testing.T) {
+	var long []string
+	for i := range 200 {
+		long = append(long, winnow.User(fmt.Sprint(i)).Ref()) // hard to compress
+	}
+	for name, edit := range map[string]func([]winnow.Message) []winnow.Message{
+		"appended":       func(h []winnow.Message) []winnow.Message { return append(h, winnow.User("new")) },
+		"first replaced": func(h []winnow.Message) []winnow.Message { return slices.Replace(h, 0, 1, winnow.System("12:01")) },
+		"first removed":  func(h []winnow.Message) []winnow.Message { return h[3:] },
+		"inserted":       func(h []winnow.Message) []winnow.Message { return slices.Insert(h, 5, chat("x", "y")...) },
+	} {
+		db := &store.InMemory{}
+		require.NoError(t, open(t, db).Sync(t.Context(), chat(long...)))
+		require.NoError(t, open(t, db).Sync(t.Context(), edit(chat(long...))))
+		entries := readLog(t, db).Entries
+		require.Less(t, 10*len(entries[1]), len(entries[0]), name)
+	}
+}
+
+func TestTwoWritersNeverInterleave(t *testing.T) {
+	ctx, db := t.Context(), &store.InMemory{}
+	first, second := open(t, db), open(t, db)
+	require.NoError(t, first.Append(ctx, winnow.User("first")))
+	require.ErrorIs(t, second.Append(ctx, winnow.User("second")), store.ErrConflict)
+	_, err := second.History(ctx)
+	require.NoError(t, err)
+	_, err = second.View(ctx, winnow.Truncate{}, small)
+	require.ErrorIs(t, err, store.ErrConflict)
+	require.ErrorIs(t, second.Append(ctx, winnow.User("second")), store.ErrConflict, "reading does not move a handle")
+
+	_, err = open(t, db).View(ctx, winnow.TokenWindow{}, small)
+	require.NoError(t, err)
+	require.NoError(t, first.Append(ctx, winnow.Assistant("reply")), "another's view is no conflict")
+	require.Equal(t, chat("first", "reply"), history(t, db))
+}
+
+func TestDeletedSession(t *testing.T) {
+	ctx, db := t.Context(), &store.InMemory{}
+	s := open(t, db)
+	require.NoError(t, s.Sync(ctx, chat("secret")))
+	_, err := db.Delete(ctx, store.Filter{Namespace: key.Namespace, User: key.User})
+	require.NoError(t, err)
+	require.ErrorIs(t, s.Append(ctx, winnow.Assistant("late")), store.ErrConflict)
+
+	require.NoError(t, open(t, db).Sync(ctx, chat("new")))
+	got, err := s.History(ctx)
+	require.NoError(t, err)
+	require.Equal(t, chat("new"), got, "the handle forgets what was deleted")
+}
+
+func TestRepeatedAppend(t *testing.T) {
+	ctx, db := t.Context(), &faulty{afterWrite: errLost}
+	s := open(t, db)
+	require.ErrorIs(t, s.Append(ctx, winnow.User("yes")), errLost)
+	db.afterWrite = nil
+	require.NoError(t, s.Append(ctx, winnow.User("yes")))
+	require.Len(t, history(t, db), 1, "the first call had gone through")
+
+	require.NoError(t, s.Append(ctx, winnow.User("yes")))
+	require.Len(t, history(t, db), 2, "a user may say the same again")
+
+	delivered := winnow.User("yes")
+	delivered.ID = "m3"
+	for range 2 {
+		require.NoError(t, open(t, db).Append(ctx, delivered))
+	}
+	require.Len(t, history(t, db), 3)
+}
+
+func TestNoMessageIsShared(t *testing.T) {
+	ctx := t.Context()
+	screenshot := func() []winnow.Message {
+		return []winnow.Message{{Role: winnow.RoleUser, Blocks: []winnow.Block{{Kind: winnow.BlockMedia, Media: &winnow.Media{URL: "a"}}}}}
+	}
+	s, given := open(t, &store.InMemory{}), screenshot()
+	require.NoError(t, s.Sync(ctx, given))
+	for range 3 {
+		given[0].Blocks[0].Media.URL = "edited in place"
+		res, err := s.View(ctx, winnow.Truncate{}, winnow.Options{})
+		require.NoError(t, err)
+		require.Equal(t, screenshot(), res.Messages)
+		res.Messages[0].Blocks[0].Media.URL = "edited in place"
+		given, err = s.History(ctx)
+		require.NoError(t, err)
+		require.Equal(t, screenshot(), given)
+	}
+}
+
+func TestBadKey(t *testing.T) {
+	_, err := store.Open(t.Context(), &store.InMemory{}, store.Key{User: "ann"})
+	require.ErrorContains(t, err, "has no ID")
+	_, err = store.Open(t.Context(), &store.InMemory{}, store.Key{ID: strings.Repeat("a", 513)})
+	require.ErrorContains(t, err, "513 bytes, and the limit is 512")
+}
+
+func TestDamagedEntry(t *testing.T) {
+	good := &store.InMemory{}
+	require.NoError(t, open(t, good).Append(t.Context(), winnow.User("a long enough text to damage")))
+	entry := readLog(t, good).Entries[0]
+	flipped := slices.Clone(entry)
+	flipped[len(entry)/2]++
+	for want, data := range map[string][]byte{
+		`session "chat": entry 0: unexpected EOF`:           entry[:len(entry)-6],
+		`session "chat": entry 0: `:                         flipped,
+		"it is in format 2, and this release reads up to 1": append([]byte{2}, entry[1:]...),
+	} {
+		db := &store.InMemory{}
+		_, err := db.Write(t.Context(), store.Write{Key: key, Entry: data})
+		require.NoError(t, err)
+		_, err = open(t, db).History(t.Context())
+		require.ErrorContains(t, err, want)
+		res, err := open(t, db).View(t.Context(), winnow.Truncate{}, small)
+		require.ErrorContains(t, err, want)
+		require.Empty(t, res.Messages)
+	}
+}
