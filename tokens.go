@@ -44,4 +44,3 @@ func Encoding(name string) (func(text string) int, error) {
 	}
 	return count, nil
 }
-

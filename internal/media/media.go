@@ -14,7 +14,7 @@ import (
 	"io"
 	"strings"
 
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // And the one that the standard library lacks.
 )
 
 // reader decodes base64 in either alphabet, padded or not: Google's SDKs send

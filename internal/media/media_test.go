@@ -55,7 +55,7 @@ func TestSeconds(t *testing.T) {
 func deflated(dictionary, content string) string {
 	var data bytes.Buffer
 	w := zlib.NewWriter(&data)
-	w.Write([]byte(content))
+	_, _ = w.Write([]byte(content))
 	w.Close()
 	return fmt.Sprintf("9 0 obj\n<<%s/Filter/FlateDecode>>\nstream\r\n%s\nendstream\nendobj\n", dictionary, &data)
 }

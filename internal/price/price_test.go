@@ -133,7 +133,9 @@ func TestOtherMedia(t *testing.T) {
 
 func TestOpaqueBlobsAreNotText(t *testing.T) {
 	tariff := For("gpt-4o", "")
-	block := func(content string) int { return tariff.Opaque(`{"result":"`+content+`"}`) - tariff.Count(`{"result":"}`) }
+	block := func(content string) int {
+		return tariff.Opaque(`{"result":"`+content+`"}`) - tariff.Count(`{"result":"}`)
+	}
 	assert.Equal(t, 85+4*170, block(picture(t, 1024, 1024)))
 	assert.Equal(t, 1200, block(strings.Repeat("x7+Q", 900)))
 	assert.InDelta(t, 1000, block(strings.Repeat(" word", 1000)), 1)
