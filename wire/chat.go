@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/winnow/winnow"
 	"github.com/tidwall/gjson"
@@ -191,7 +192,11 @@ func (chat) writeThinking(p patch, thinking []winnow.Block) patch {
 	if len(thinking) == 0 {
 		return p.remove(slices.Concat(thinkingKeys, signedKeys)...)
 	}
-	return p.text(p.spelling(thinkingKeys...), paragraphs(thinking))
+	texts := make([]string, len(thinking))
+	for i, b := range thinking {
+		texts[i] = b.Text
+	}
+	return p.text(p.spelling(thinkingKeys...), strings.Join(texts, "\n\n"))
 }
 
 func (chat) writeCalls(w *writer, p patch, calls []winnow.Block) patch {

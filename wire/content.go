@@ -19,7 +19,7 @@ const (
 func readRole(o object, allowed ...string) winnow.Role {
 	name := o.str("role")
 	if !slices.Contains(allowed, name) {
-		o.fail(o.need("role"), "unknown role %q", name)
+		o.fail(o.need("role"), "unknown role %q: want %s or %s, for example", name, allowed[0], allowed[1])
 	}
 	switch name {
 	case "system", "developer":
@@ -242,13 +242,4 @@ func withRole(m, was winnow.Message, assistant, system string) patch {
 		return patch(was.Raw)
 	}
 	return patch(cmp.Or(was.Raw, "{}")).text("role", name(m.Role))
-}
-
-// paragraphs joins the text of blocks for a member that takes one string.
-func paragraphs(blocks []winnow.Block) string {
-	texts := make([]string, len(blocks))
-	for i := range blocks {
-		texts[i] = blocks[i].Text
-	}
-	return strings.Join(texts, "\n\n")
 }

@@ -3,6 +3,7 @@ package wire_test
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -81,6 +82,34 @@ func TestCorpusEditsAreReadBack(t *testing.T) {
 		again, err := wire.Decode(format, out)
 		require.NoError(t, err, name)
 		requireSame(t, req.Messages, again.Messages, name)
+	})
+}
+
+// Feeding a fitted body back is stable only if it reads as what was fitted.
+func TestCorpusFittedIsReadBack(t *testing.T) {
+	eachRecorded(t, func(name string, format winnow.Format, body []byte) {
+		req, err := wire.Decode(format, body)
+		require.NoError(t, err, name)
+		if req.Remote {
+			return
+		}
+		tokens, _, err := winnow.Count(req.Messages, req.Options(winnow.Options{}))
+		require.NoError(t, err, name)
+		// Strict would give such an item the user's role, which it cannot take.
+		addsTools := bytes.Contains(body, []byte(`"additional_tools"`))
+		for i, s := range []winnow.Strategy{winnow.Auto{}, winnow.Auto{}, winnow.Truncate{}} {
+			opts := req.Options(winnow.Options{Budget: min(tokens*3/4, 32000) + 1, Strict: i == 0 && !addsTools})
+			res, err := winnow.ApplyStrategy(t.Context(), s, req.Messages, opts)
+			if errors.As(err, new(*winnow.FitError)) {
+				continue
+			}
+			require.NoError(t, err, name)
+			out, err := req.Encode(res.Messages)
+			require.NoError(t, err, name)
+			again, err := wire.Decode(format, out)
+			require.NoError(t, err, name)
+			requireSame(t, res.Messages, again.Messages, fmt.Sprintf("%s, strategy %d", name, i))
+		}
 	})
 }
 

@@ -65,10 +65,10 @@ func (r *Request) promptsIn(w *writer, messages []winnow.Message) int {
 		return 0
 	}
 	for i, m := range messages {
-		_, inHistory := w.known[m.Raw]
+		inHistory := w.known[m.Raw] != nil && w.known[m.Raw].Role == winnow.RoleSystem
 		// Responses takes system messages in the history, so only what came from
-		// its instructions goes back there.
-		instructions := i == 0 && strings.HasPrefix(m.Raw, `"`)
+		// its instructions, and is still one string, goes back there.
+		instructions := i == 0 && strings.HasPrefix(m.Raw, `"`) && plain(m.Blocks)
 		if m.Role != winnow.RoleSystem || inHistory || w.format == winnow.FormatOpenAIResponses && !instructions {
 			return i
 		}
@@ -195,6 +195,7 @@ func (w *writer) entries(messages []winnow.Message, from int) []entry {
 // m, and returns the index of the last. Those that all came apart in this
 // format stay apart.
 func (w *writer) gatherResults(m, was winnow.Message, messages []winnow.Message, i int) (_, _ winnow.Message, last int) {
+	m.Blocks = slices.Clip(m.Blocks) // they may still be the caller's
 	for open := onlyResults(m.Blocks); open && i+1 < len(messages); i++ {
 		next := messages[i+1]
 		if len(next.Blocks) == 0 || next.Blocks[0].Kind != winnow.BlockToolResult || was.Raw != "" && w.original(next).Raw != "" {
@@ -205,7 +206,7 @@ func (w *writer) gatherResults(m, was winnow.Message, messages []winnow.Message,
 		if was.Raw == "" {
 			m.Raw, was = next.Raw, nextWas
 		}
-		m.Blocks = append(slices.Clip(m.Blocks), next.Blocks...)
+		m.Blocks = append(m.Blocks, next.Blocks...)
 		open = onlyResults(next.Blocks)
 	}
 	return m, was, i

@@ -98,6 +98,9 @@ func TestEditsArePatchedIntoRaw(t *testing.T) {
 		{"custom output", responses, setText,
 			`{"type":"custom_tool_call_output","output":"old","call_id":"c1"}`,
 			`{"type":"custom_tool_call_output","output":"<new>","call_id":"c1"}`},
+		{"shell output", responses, setText,
+			`{"type":"shell_call_output","call_id":"c1","output":[{"stdout":"a","outcome":{"exit_code":2}},{"stderr":"b","outcome":{"exit_code":0}}]}`,
+			`{"type":"shell_call_output","call_id":"c1","output":[{"stdout":"<new>","stderr":"","outcome":{"exit_code":2}}]}`},
 		{"id of a sealed call", responses, setID,
 			`{"type":"computer_call","id":"cu_1","call_id":"c1","action":{}}`,
 			`{"type":"computer_call","id":"cu_1","call_id":"c2","action":{}}`},
@@ -169,6 +172,18 @@ func TestMadeResultJoinsTheOthersOfItsRound(t *testing.T) {
 		`{"role":"function","parts":[{"functionResponse":{"name":"a","response":{}}},{"functionResponse":{"id":"c2","name":"b","response":{"output":"lost"}}}]}]`)
 }
 
+func TestMadeResultSuitsItsCall(t *testing.T) {
+	for item, want := range map[string]string{
+		`{"type":"apply_patch_call","call_id":"c"}`: `{"type":"apply_patch_call_output","status":"failed","call_id":"c","output":"lost"}`,
+		`{"type":"local_shell_call","call_id":"c"}`: `{"type":"local_shell_call_output","call_id":"c","output":"lost"}`,
+		`{"type":"shell_call","call_id":"c"}`:       `{"type":"shell_call_output","call_id":"c","output":[{"stdout":"lost","stderr":"","outcome":{"type":"exit","exit_code":1}}]}`,
+		`{"type":"mcp_approval_request","id":"c"}`:  `{"type":"mcp_approval_response","approve":false,"approval_request_id":"c"}`,
+	} {
+		req := decode(t, responses, "["+item+"]")
+		assert.Equal(t, "["+item+","+want+"]", encode(t, req, req.Messages[0], winnow.ToolResult("c", "lost")))
+	}
+}
+
 func TestSystemPromptGoesWhereTheFormatKeepsIt(t *testing.T) {
 	const history = `[{"role":"user","content":"a"}]`
 	req := decode(t, "", `{"system":"s","messages":`+history+`}`)
@@ -179,6 +194,10 @@ func TestSystemPromptGoesWhereTheFormatKeepsIt(t *testing.T) {
 	req = decode(t, "", `{"instructions":"s","input":"a"}`)
 	req.Messages[0].Blocks[0].Text = "t"
 	assert.Equal(t, `{"instructions":"t","input":`+history+`}`, encode(t, req, req.Messages...))
+
+	const content = `{"parts":[{"text":"a"}]}`
+	req = decode(t, "", `{"systemInstruction":`+content+`,"contents":[`+content+`,`+content+`]}`)
+	assert.Equal(t, `{"systemInstruction":`+content+`,"contents":[`+content+`]}`, encode(t, req, req.Messages[:2]...))
 
 	req = decode(t, "", `{"system":"","messages":[]}`)
 	assert.Equal(t, `{"system":"","messages":`+history+`}`, encode(t, req, user))

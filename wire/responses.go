@@ -129,6 +129,13 @@ func (c responses) readOutput(b *winnow.Block, o object) {
 	switch {
 	case output.Type == gjson.String || !output.IsObject() && (kind == "function_call_output" || kind == "custom_tool_call_output"):
 		readResult(b, o.reader, output, c.readPart)
+	case kind == "shell_call_output":
+		var texts []string
+		o.each(output, func(command object) {
+			texts = append(texts, command.str("stdout")+command.str("stderr"))
+			b.IsError = b.IsError || command.get("outcome").Get("exit_code").Int() != 0
+		})
+		b.Text = strings.Join(texts, "\n")
 	case kind == "computer_call_output":
 		screenshot := o.child("output")
 		b.Sealed = true
@@ -159,7 +166,7 @@ func (responses) readPart(o object) winnow.Block {
 }
 
 func (responses) writeSystem(w *writer, m winnow.Message) string {
-	return w.content(m.Role, winnow.System(paragraphs(m.Blocks)).Blocks, gjson.Parse(m.Raw))
+	return w.content(m.Role, m.Blocks, gjson.Parse(m.Raw))
 }
 
 func (responses) writeMessage(w *writer, m, was winnow.Message) []string {
@@ -205,6 +212,9 @@ func (c responses) writeBlock(w *writer, role winnow.Role, b, was winnow.Block) 
 		if was.Sealed || sameResult(b, was) {
 			return p
 		}
+		if rawType(was.Raw) == "shell_call_output" {
+			return p.set("output", shellOutput(p.get("output"), b.Text))
+		}
 		return w.result(p, "output", b, b.Cache)
 	case winnow.BlockThinking:
 		p := start(was, `{"type":"reasoning","summary":[]}`).optional("encrypted_content", b.Signature)
@@ -216,6 +226,18 @@ func (c responses) writeBlock(w *writer, role winnow.Role, b, was winnow.Block) 
 		return w.mark(start(was, string(c.writeMedia(b.Media))), b, was)
 	}
 	return w.mark(w.opaque(b, was), b, was)
+}
+
+// shellOutput returns text as the output of one command, with the outcome of
+// the first that failed or else of the last.
+func shellOutput(old gjson.Result, text string) string {
+	outcome := `{"type":"exit","exit_code":1}` // for a call with no output at all
+	for _, v := range old.Get("#.outcome").Array() {
+		if outcome = v.Raw; v.Get("exit_code").Int() != 0 {
+			break
+		}
+	}
+	return array([]string{string(patch("{}").text("stdout", text).text("stderr", "").set("outcome", outcome))})
 }
 
 // withCallID writes a changed id where the item keeps it.
@@ -249,6 +271,10 @@ func (responses) writeCall(b, was winnow.Block) patch {
 func emptyOutput(call winnow.Block) string {
 	var p patch
 	switch kind := rawType(call.Raw); {
+	case kind == "mcp_approval_request":
+		return string(patch(`{"type":"mcp_approval_response","approve":false}`).text("approval_request_id", call.CallID))
+	case kind == "shell_call":
+		return string(patch(`{"type":"shell_call_output"}`).text("call_id", call.CallID).set("output", shellOutput(gjson.Result{}, "")))
 	case kind == "custom_tool_call" || call.Raw == "" && freeText(call):
 		p = `{"type":"custom_tool_call_output"}`
 	case kind == "local_shell_call":

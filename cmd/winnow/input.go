@@ -168,8 +168,15 @@ func (in *input) answerLines(text io.Reader, stdout io.Writer, reply func(*wire.
 }
 
 func (in *input) answerLine(line []byte, number int, reply func(*wire.Request) ([]byte, error)) ([]byte, error) {
-	req, err := in.decode(bytes.TrimRight(line, "\r\n"))
+	line = bytes.TrimRight(line, "\r\n")
+	req, err := in.decode(line)
 	if err != nil {
+		switch bare := string(bytes.TrimSpace(line)); {
+		case bare == "{" || bare == "[":
+			return nil, fmt.Errorf("line %d: the JSON goes on past the line; for one request on many lines, leave out --lines", number)
+		case strings.Contains(bare, "}\r{") || strings.Contains(bare, "]\r["):
+			return nil, fmt.Errorf("line %d: a carriage return alone does not end a line: save the file with LF or CRLF", number)
+		}
 		// To the decoder, every line is the first.
 		if rest, ok := strings.CutPrefix(message(err), "line 1, "); ok {
 			return nil, fmt.Errorf("line %d, %s", number, rest)

@@ -149,6 +149,9 @@ func TestLinesAnswersEachLine(t *testing.T) {
 	assert.Len(t, got.lines(), 3)
 	assert.Contains(t, got.stderr, "2 of 3 lines failed, such as line 2, column 2: not JSON")
 
+	assert.Contains(t, execute(t, "[\n]", "check", "--lines").stderr, "leave out --lines")
+	assert.Contains(t, execute(t, greeting+"\r"+greeting, "check", "--lines").stderr, "a carriage return alone")
+
 	long := toolLoop(t, winnow.FormatGemini, 100) // longer than any buffer
 	assert.Equal(t, []string{long, long}, execute(t, long+"\n"+long, "fit", "--lines", "--budget", "1000000").lines())
 }
