@@ -81,7 +81,7 @@ func (f Fold) foldable(in Input, rounds [][]Message) []int {
 func holdsBulk(in Input, round []Message) bool {
 	for i := range round {
 		for j := range round[i].Blocks {
-			if b := &round[i].Blocks[j]; evictable(&round[i], b, false) && blockTokens(in, b) >= 2*bulk(in) {
+			if b := &round[i].Blocks[j]; evictable(&round[i], b, false) && float64(blockTokens(in, b)) >= tuneHold*float64(bulk(in)) {
 				return true
 			}
 		}

@@ -1,8 +1,10 @@
 package winnow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/winnow/winnow/internal/args"
@@ -18,14 +20,16 @@ type scribe struct {
 
 	// The lists are oldest first here, and may repeat themselves.
 	files, calls []string
-	used, seen   []string // names in calls, and names in anything else
+
+	names  names.Ranking
+	listed []string // by the last ledger, best first
 }
 
 // round takes down one round. task is the index in it of the task, if any.
 func (s *scribe) round(round []Message, task int) {
 	if old, ok := parseLedger(&round[0]); ok {
 		s.entries, s.lost = append(s.entries, old.entries...), s.lost || old.lost
-		s.files, s.calls, s.used = appendReversed(s.files, old.files), appendReversed(s.calls, old.calls), appendReversed(s.used, old.names)
+		s.files, s.calls, s.listed = appendReversed(s.files, old.files), appendReversed(s.calls, old.calls), append(s.listed, old.names...)
 		return
 	}
 	replies := !anyHas(round, BlockToolCall)
@@ -77,13 +81,15 @@ func (s *scribe) block(m *Message, b *Block, task, reply bool) {
 	case m.Important && b.Kind == BlockText:
 		add(entryNoted, b.Text)
 	case evicted:
-		s.seen = appendReversed(s.seen, mentioned(note))
-	case b.Kind == BlockText && reply && m.Role == RoleAssistant:
-		add(entryReply, gist(b.Text))
-		fallthrough
-	case b.Kind == BlockText && !b.isPassages(), b.Kind == BlockToolResult:
-		ranked := rankNames(b.Text, nil)
-		s.seen = appendReversed(s.seen, ranked[:min(len(ranked), tuneSeen)])
+		for i, name := range mentioned(note) {
+			s.names.Credit(name, tuneMention*(1+4/float64(i+2)))
+		}
+	case b.Kind == BlockText && m.Role == RoleAssistant:
+		if s.names.Add(b.Text, tuneText); reply {
+			add(entryReply, gist(b.Text))
+		}
+	case b.Kind == BlockToolResult:
+		s.names.Add(b.Text, 1)
 	}
 }
 
@@ -106,46 +112,63 @@ func (s *scribe) call(call, result *Block) {
 	why, failed := failure(result)
 	if _, note, evicted := result.pointer(); evicted {
 		_, why, failed = strings.Cut(note, callFailed)
-		why, _, _ = strings.Cut(strings.TrimPrefix(why, `"`), `".`)
+		why = firstQuoted(why)
 	}
 	fields := slices.DeleteFunc(args.Fields(call.Arguments), func(f args.Field) bool { return f.Key == marker.ArgumentsKey })
 	for _, f := range fields {
-		ranked := rankNames(f.Text, nil)
-		s.used = appendReversed(s.used, ranked[:min(len(ranked), tuneUsedN)])
+		s.names.Add(f.Text, tuneArgs)
 	}
 	if names.Reads(call.Name) || call.Name == markTool {
 		return
 	}
-	if files := changedFiles(call, fields); len(files) > 0 {
-		if !failed {
-			s.files = append(s.files, files...)
-		}
-		return
-	}
-	var shown []string
-	for _, f := range fields {
-		if f.Text != "" && (f.Key != "description" || len(fields) == 1) {
-			shown = append(shown, strings.TrimPrefix(clip.Line(f.Key, 40)+"="+clip.Line(f.Text, 200), "="))
-		}
-	}
-	line := clip.Line(call.Name+" "+strings.Join(shown, " "), 280)
-	if failed {
+	line, acts := describeCall(call, fields)
+	switch files := changedFiles(call, fields); {
+	case !acts || failed && len(files) > 0:
+	case len(files) > 0:
+		s.files = append(s.files, files...)
+	case failed:
 		s.calls = append(s.calls, fmt.Sprintf("%s%sfailed: %q", line, callArrow, why))
-	} else {
+	default:
 		s.calls = append(s.calls, line+callArrow+"ran")
 	}
 }
 
 const callArrow = " => "
 
+// describeCall puts a call on one line, and reports whether it may have had an
+// effect.
+func describeCall(call *Block, fields []args.Field) (line string, acts bool) {
+	var shown []string
+	for _, f := range fields {
+		if f.Key == "command" || f.Key == "cmd" {
+			if command := strings.TrimPrefix(f.Text, "bash\n-lc\n"); names.RunsCommands(call.Name) {
+				return clip.Line(call.Name+": "+command, 240), !names.OnlyLooks(command)
+			} else if names.Reads(command) {
+				return "", false // Some editors have one tool for all, and take the verb as an argument.
+			}
+		}
+		if f.Text != "" {
+			shown = append(shown, strings.TrimPrefix(clip.Line(f.Key, 40)+"="+clip.Line(f.Text, 120), "="))
+		}
+	}
+	if _, note, evicted := call.pointer(); evicted && len(shown) == 0 {
+		_, began, _ := strings.Cut(note, itBegan)
+		shown = append(shown, firstQuoted(began))
+	}
+	return clip.Line(call.Name+": "+strings.Join(shown, ", "), 240), true
+}
+
+// firstQuoted returns the content of the Go string literal that text opens with.
+func firstQuoted(text string) string {
+	literal, _ := strconv.QuotedPrefix(text) // On any error the result is empty.
+	content, _ := strconv.Unquote(literal)
+	return content
+}
+
 // changedFiles returns the files that a call which is no command writes to.
 func changedFiles(call *Block, fields []args.Field) []string {
 	var files []string
 	for _, f := range fields {
-		// Some editors have one tool for all, and take the verb as an argument.
-		if (f.Key == "command" || f.Key == "action") && !strings.Contains(f.Text, " ") && names.Reads(f.Text) {
-			return nil
-		}
 		if key := strings.ToLower(f.Key); !names.RunsCommands(call.Name) && len(f.Text) <= 300 && !strings.ContainsAny(f.Text, "\n,") &&
 			(strings.HasSuffix(key, "path") || strings.HasSuffix(key, "file") || key == "filename") {
 			files = append(files, f.Text)
@@ -175,28 +198,42 @@ func (s *scribe) ledger(in Input, room int, stays []Message) *ledger {
 	room -= spent
 	l.fit(in, room-listRoom)
 
-	shown := map[string]bool{}
-	texts := []string{l.text(false, nil)}
+	shown := nameSet{}
+	shown.add(l.text(false, nil))
 	for i := range stays {
 		for j := range stays[i].Blocks {
-			texts = append(texts, stays[i].Blocks[j].readable())
+			shown.add(stays[i].Blocks[j].readable())
 		}
 	}
-	for _, text := range texts {
-		for name := range names.In(text) {
-			shown[name] = true
+	for _, name := range mergeRanks(s.names.Best(), s.listed) {
+		if shown.has(name) {
+			continue
 		}
+		if listRoom -= in.Count(name) + 1; listRoom < 0 {
+			break
+		}
+		l.names = append(l.names, name)
+		shown.add(name)
 	}
-	unseen := func(list []string) []string {
-		return slices.DeleteFunc(slices.Clone(list), func(name string) bool { return shown[name] })
-	}
-	l.names, spent = newest(in, unseen(s.used), int(float64(listRoom)*tuneUsedShare), nil)
-	for _, name := range l.names {
-		shown[name] = true
-	}
-	more, _ := newest(in, unseen(s.seen), listRoom-spent, nil)
-	l.names = append(l.names, more...)
 	return l
+}
+
+// mergeRanks interleaves new names with old ones. A name that was listed high
+// sinks a little at each fold, and one that is in both lists rises.
+func mergeRanks(fresh, old []string) []string {
+	weight := map[string]float64{}
+	for i, name := range old {
+		weight[name] = 1 / (float64(i) + tuneRankC)
+	}
+	all := slices.Clone(old)
+	for i, name := range fresh {
+		if weight[name] == 0 {
+			all = append(all, name)
+		}
+		weight[name] += tuneFresh / (float64(i) + tuneRankC)
+	}
+	slices.SortStableFunc(all, func(a, b string) int { return cmp.Compare(weight[b], weight[a]) })
+	return all
 }
 
 // newest returns the last distinct items of a list that fit in room, newest

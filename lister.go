@@ -1,7 +1,6 @@
 package winnow
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -30,7 +29,7 @@ func (l lister) share(leaving []candidate) [][]string {
 	for _, c := range leaving {
 		going[c.place] = true
 	}
-	room, shown := pointerListRoom(in), map[string]bool{}
+	room, shown := pointerListRoom(in), nameSet{}
 	for i := range in.Messages {
 		for j := range in.Messages[i].Blocks {
 			b := &in.Messages[i].Blocks[j]
@@ -47,9 +46,7 @@ func (l lister) share(leaving []candidate) [][]string {
 					}
 				}
 			}
-			for name := range names.In(text) {
-				shown[name] = true
-			}
+			shown.add(text)
 		}
 	}
 	// Those that were nearest to staying choose first.
@@ -59,9 +56,15 @@ func (l lister) share(leaving []candidate) [][]string {
 			continue
 		}
 		own := min(listTokens(in, c.tokens), room) - 4
-		for _, name := range rankNames(c.block.readable(), shown) {
+		var ranking names.Ranking
+		ranking.Add(c.block.readable(), 1)
+		for _, name := range ranking.Best() {
+			if shown.has(name) {
+				continue
+			}
 			if tokens := in.Count(name) + 1; tokens <= own {
-				lists[k], shown[name] = append(lists[k], name), true
+				lists[k] = append(lists[k], name)
+				shown.add(name)
 				own, room = own-tokens, room-tokens
 			} else {
 				break
@@ -71,23 +74,21 @@ func (l lister) share(leaving []candidate) [][]string {
 	return lists
 }
 
-// rankNames returns the names in text that are not among those shown, the
-// likeliest to be needed first: what recurs, and files.
-func rankNames(text string, shown map[string]bool) []string {
-	var found []string
-	weight := map[string]float64{}
+// A nameSet holds the names that are in view, and the parts of each.
+type nameSet map[string]bool
+
+func (s nameSet) add(text string) {
 	for name := range names.In(text) {
-		if shown[name] || !names.Notable(name) {
+		if s[name] {
 			continue
 		}
-		if weight[name] == 0 {
-			found = append(found, name)
-			if _, ok := names.File(name); ok {
-				weight[name] = tuneFile
+		s[name] = true
+		for i := range len(name) {
+			if name[i] == '/' || name[i] == '.' {
+				s[name[:i]], s[name[i+1:]] = true, true
 			}
 		}
-		weight[name]++
 	}
-	slices.SortStableFunc(found, func(a, b string) int { return cmp.Compare(weight[b], weight[a]) })
-	return found
 }
+
+func (s nameSet) has(name string) bool { return s[strings.TrimLeft(name, "./")] || s[name] }

@@ -1,6 +1,7 @@
 package winnow
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -15,7 +16,8 @@ import (
 // that no part of a name follows.
 const mentions = " It mentions: "
 
-const callFailed = "the call failed: "
+// What a pointer says before a quotation that the ledger takes over.
+const callFailed, itBegan = "the call failed: ", " It began "
 
 // evictBlock returns b with a pointer in place of its content.
 func evictBlock(b *Block, ref, note string) Block {
@@ -49,22 +51,20 @@ func splitArguments(call *Block) (kept, evicted []args.Field) {
 
 // describeArguments says which of a call's arguments a pointer stands for.
 func describeArguments(call *Block) string {
-	_, evicted := splitArguments(call)
-	if len(evicted) == 0 || evicted[0].Key == "" {
-		return fmt.Sprintf("this call's input (%s) was sent in full and removed afterwards; it began %q.", extent(call.Arguments), opening(args.Text(call.Arguments)))
-	}
+	kept, evicted := splitArguments(call)
 	var parts []string
 	for _, f := range evicted[:min(len(evicted), 4)] {
-		parts = append(parts, fmt.Sprintf("%s (%s)", clip.Line(f.Key, 40), extent(f.Text)))
+		parts = append(parts, fmt.Sprintf("%s (%s)", cmp.Or(clip.Line(f.Key, 40), "the input"), extent(f.Text)))
 	}
 	if more := len(evicted) - len(parts); more > 0 {
 		parts = append(parts, fmt.Sprint(more, " more"))
 	}
-	return fmt.Sprintf("sent in full and removed afterwards: %s.", strings.Join(parts, ", "))
+	note := fmt.Sprintf("sent in full, and removed afterwards: %s.", strings.Join(parts, ", "))
+	if len(evicted) > 0 && (len(kept) == 0 || names.RunsCommands(call.Name)) {
+		note += fmt.Sprintf("%s%q.", itBegan, clip.Line(evicted[0].Text, 140))
+	}
+	return note
 }
-
-// opening returns the first words of text.
-func opening(text string) string { return clip.Line(text, 80) }
 
 // describeResult says how large a result was, and whether its call succeeded.
 func describeResult(b, call *Block) string {

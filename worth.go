@@ -34,9 +34,12 @@ type survey struct {
 	calls  map[place]*Block // the call of each result
 	later  map[string]bool  // names and lines
 	ran    map[[2]string]bool
-	asked  map[string]int // the age of the newest mention of each subject
-	errors int            // unresolved ones found so far
+	asked  map[string]mention
+	errors int // unresolved ones found so far
 }
+
+// A mention is how lately and how often a subject came up.
+type mention struct{ age, count int }
 
 // bulk returns the tokens from which a block is worth a pointer.
 func bulk(in Input) int { return min(max(in.Limit/tuneBulk, 80), 400) }
@@ -44,7 +47,7 @@ func bulk(in Input) int { return min(max(in.Limit/tuneBulk, 80), 400) }
 // findCandidates returns the blocks that could be evicted, least worth first.
 func findCandidates(in Input) []candidate {
 	msgs := in.Messages
-	s := survey{in: in, calls: map[place]*Block{}, later: map[string]bool{}, ran: map[[2]string]bool{}, asked: map[string]int{}}
+	s := survey{in: in, calls: map[place]*Block{}, later: map[string]bool{}, ran: map[[2]string]bool{}, asked: map[string]mention{}}
 	pairs := pairUp(msgs)
 	for _, p := range pairs {
 		if p.whole() {
@@ -62,7 +65,7 @@ func findCandidates(in Input) []candidate {
 			c := s.judge(place{i, j}, age)
 			if i < newest && !m.Important && evictable(m, c.block, i == request) {
 				if c.tokens = blockTokens(in, c.block); c.tokens >= bulk(in) || c.block.isPassages() {
-					c.worth /= math.Pow(float64(c.tokens), tuneSize)
+					c.worth *= math.Pow(float64(c.tokens), 1-tuneSize) / max(float64(c.tokens)-tuneOver, 1)
 					found = append(found, c)
 				}
 			}
@@ -116,16 +119,16 @@ func (s *survey) judge(at place, age int) candidate {
 	novelty := s.novelty(text)
 
 	// A subject's age is that of its newest mention, which may be this very call.
-	used := age
+	used, times := age, 0
 	if c.call != nil {
 		for _, subject := range subjects(c.call) {
-			if newest, ok := s.asked[subject]; ok {
-				used = min(used, newest)
+			if m, ok := s.asked[subject]; ok {
+				used, times = min(used, m.age), max(times, m.count)
 			}
 		}
 	}
 	c.active = used < recentTurns
-	c.worth = (novelty + tuneEps) * math.Pow(float64(1+age), -tuneAge) * math.Pow(float64(1+used), -tuneUsed)
+	c.worth = (novelty + tuneEps) * math.Pow(float64(1+age), -tuneAge) * math.Pow(float64(1+used), -tuneUsed) * math.Pow(float64(1+times), tuneTimes)
 
 	switch {
 	case b.isPassages():
@@ -182,9 +185,12 @@ func (s *survey) novelty(text string) float64 {
 
 func (s *survey) mention(subjects []string, age int) {
 	for _, subject := range subjects {
-		if _, ok := s.asked[subject]; !ok {
-			s.asked[subject] = age
+		m, ok := s.asked[subject]
+		if !ok {
+			m.age = age
 		}
+		m.count++
+		s.asked[subject] = m
 	}
 }
 

@@ -5,6 +5,7 @@ package names
 import (
 	"iter"
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -28,6 +29,17 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 // guess, since they are not prose.
 func In(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
+		for _, name := range find(text) {
+			if !yield(name) {
+				return
+			}
+		}
+	}
+}
+
+// find yields each name in text after the offset of its end.
+func find(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
 		for i := 0; i < len(text); i++ {
 			start := i
 			for i < len(text) && inName[text[i]] {
@@ -37,8 +49,9 @@ func In(text string) iter.Seq[string] {
 				continue
 			}
 			// A leading dot or slash is part of a path; a trailing one ends a sentence.
-			word := strings.TrimLeft(strings.TrimRight(text[start:i], "./-"), "-")
-			if isName(word) && !yield(word) {
+			word := strings.TrimRight(text[start:i], "./-")
+			end := start + len(word)
+			if word = strings.TrimLeft(word, "-"); isName(word) && !yield(end, word) {
 				return
 			}
 		}
@@ -74,27 +87,16 @@ func Lines(text string) iter.Seq[string] {
 	}
 }
 
+// extensions tells "main.go" from "this.id" where no slash does.
+var extensions = strings.Fields("go mod sum ts tsx js jsx mjs py rs java kt swift c h cc cpp hpp cs rb php sh sql proto " +
+	"md rst txt json jsonl yaml yml toml xml ini cfg csv html css vue svelte ipynb pdf png jpg svg docx xlsx")
+
 // File returns the last element of name, if name looks like the path of a file.
 func File(name string) (base string, ok bool) {
 	base = path.Base(name)
 	ext := strings.TrimPrefix(path.Ext(base), ".")
-	if ext == "" || len(ext) > 5 || !isLower(ext[0]) || ext != strings.ToLower(ext) {
-		return "", false
+	if base == name {
+		return base, slices.Contains(extensions, ext)
 	}
-	return base, true
-}
-
-// Notable reports whether a name is worth listing: not a measurement, a date or
-// a stretch of encoded data.
-func Notable(name string) bool {
-	letters := 0
-	for i := range len(name) {
-		if isLower(name[i]) || isUpper(name[i]) {
-			letters++
-		}
-	}
-	if strings.Trim(name, "0123456789") == "" {
-		return true // an order number, say
-	}
-	return (letters > 2 || !strings.ContainsAny(name, "./-")) && (len(name) <= 48 || strings.ContainsAny(name, "./_"))
+	return base, ext != "" && len(ext) <= 6 && isLower(ext[0]) && ext == strings.ToLower(ext)
 }

@@ -46,3 +46,27 @@ func Reads(tool string) bool {
 func RunsCommands(tool string) bool {
 	return !Reads(tool) && slices.ContainsFunc(words(tool), func(w string) bool { return slices.Contains(commands, w) })
 }
+
+var (
+	readers    = strings.Fields("cd ls cat head tail grep rg find wc nl pwd echo sort uniq tree which stat file diff cut")
+	gitReaders = strings.Fields("status diff log show grep blame")
+	inert      = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|2>&1|2>/dev/null`)
+)
+
+// OnlyLooks reports whether a shell command is made of well-known programs that
+// read and change nothing. It is a guess, good for choosing what to mention.
+func OnlyLooks(command string) bool {
+	command = inert.ReplaceAllString(command, "")
+	if strings.ContainsAny(command, ">`") || strings.Contains(command, "$(") {
+		return false
+	}
+	for part := range strings.FieldsFuncSeq(command, func(r rune) bool { return strings.ContainsRune("&|;\n", r) }) {
+		argv := append(strings.Fields(part), "", "")
+		looks := slices.Contains(readers, argv[0]) || argv[0] == "" ||
+			argv[0] == "sed" && argv[1] == "-n" || argv[0] == "git" && slices.Contains(gitReaders, argv[1])
+		if !looks || slices.Contains(argv, "-delete") || slices.Contains(argv, "-exec") {
+			return false
+		}
+	}
+	return true
+}
