@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -367,7 +368,7 @@ func FuzzDecode(f *testing.F) {
 	f.Add(uint8(2), []byte(`{"input":"\ud83d"}`))
 	var d wire.Decoder
 	f.Fuzz(func(t *testing.T, choice uint8, body []byte) {
-		format := append(formats[:len(formats):len(formats)], "")[int(choice)%(len(formats)+1)]
+		format := append(slices.Clone(formats), "")[int(choice)%(len(formats)+1)]
 		req, err := wire.Decode(format, body)
 		remembered, rememberedErr := d.Decode(format, body)
 		if err != nil {
@@ -384,7 +385,7 @@ func FuzzDecode(f *testing.F) {
 		require.Equal(t, body, out)
 
 		editAll(req.Messages)
-		edited := append(req.Messages, winnow.User("more"))
+		edited := append(slices.Clone(req.Messages), winnow.User("more"))
 		out, err = req.Encode(edited)
 		require.NoError(t, err)
 		again, err := wire.Decode(req.Format, out)
