@@ -19,6 +19,7 @@ type fitFlags struct {
 	strategy   string
 	keep       int
 	summarizer llm.Client
+	session    storeFlags
 }
 
 func fitCommand() *cobra.Command {
@@ -27,7 +28,8 @@ func fitCommand() *cobra.Command {
 		Use:   "fit [FILE]",
 		Short: "Print a request with its history fitted to a budget",
 		Long: `Print a request with its history fitted to a budget. The report goes to
-standard error.
+standard error. With --store and --session, the originals and each cut are
+recorded first.
 
 The summariser's key, if it needs one, is read from WINNOW_API_KEY.`,
 		Args: cobra.MaximumNArgs(1),
@@ -35,6 +37,7 @@ The summariser's key, if it needs one, is read from WINNOW_API_KEY.`,
 	}
 	f.addFlags(cmd)
 	f.addLinesFlag(cmd)
+	f.session.addSessionFlags(cmd)
 	addRulesFlag(cmd, &f.opts.Strict)
 	addNumberFlag(cmd, &f.opts.Budget, "budget", 1, "the limit for the whole prompt, in `tokens` (default: the window less the reserve)")
 	addNumberFlag(cmd, &f.opts.Window, "window", 1, "the context window, in `tokens` (default: the model's)")
@@ -53,13 +56,16 @@ func (f *fitFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	apply := winnow.ApplyStrategy
+	return f.session.withFitter(cmd, func(fit fitter) error { return f.fitAll(cmd, args, strategy, fit) })
+}
+
+func (f *fitFlags) fitAll(cmd *cobra.Command, args []string, strategy winnow.Strategy, fit fitter) error {
 	return f.answer(cmd, args, func(req *wire.Request) ([]byte, error) {
 		if req.Remote {
-			cmd.PrintErrln("part of the history is on the provider's server, so it is left as it is")
+			cmd.PrintErrln("part of the history is on the provider's server, so it is left as it is, and not recorded")
 			return req.Encode(req.Messages)
 		}
-		res, err := apply(cmd.Context(), strategy, req.Messages, req.Options(f.opts))
+		res, err := fit(req, strategy, req.Options(f.opts))
 		if err != nil {
 			return nil, err
 		}

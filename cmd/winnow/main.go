@@ -23,6 +23,10 @@ func commands() []*cobra.Command {
 		countCommand(),
 		checkCommand(),
 		fitCommand(),
+		transcriptCommand(),
+		recallCommand(),
+		rememberCommand(),
+		searchCommand(),
 	}
 }
 

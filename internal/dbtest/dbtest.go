@@ -86,10 +86,13 @@ func Open(tb testing.TB, address string) store.DB {
 	return db
 }
 
-// Each runs a subtest on an empty database of each kind.
+// Each runs a subtest on an empty database of each kind, side by side.
 func Each(t *testing.T, test func(t *testing.T, address string)) {
 	t.Helper()
 	for _, kind := range Kinds {
-		t.Run(kind, func(t *testing.T) { test(t, New(t, kind)) })
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			test(t, New(t, kind))
+		})
 	}
 }

@@ -107,16 +107,18 @@ func TestKilledWriterLosesNothing(t *testing.T) {
 			require.NoError(t, cmd.Start())
 			// The first few die while they start, and perhaps make the tables.
 			lines := bufio.NewReader(stdout)
-			if kill >= 5 {
-				_, err = lines.Peek(1)
+			var printed string
+			for kill >= 5 && strings.Count(printed, "\n") < 2 {
+				line, err := lines.ReadString('\n')
 				require.NoError(t, err)
+				printed += line
 			}
 			time.Sleep(time.Duration(r.Int64N(int64(30 * time.Millisecond))))
 			require.NoError(t, cmd.Process.Kill())
-			printed, err := io.ReadAll(lines)
+			rest, err := io.ReadAll(lines)
 			require.NoError(t, err)
 			require.ErrorContains(t, cmd.Wait(), "killed")
-			counts := strings.Fields("0 " + string(printed))
+			counts := strings.Fields("0 " + printed + string(rest))
 			acknowledged, err := strconv.Atoi(counts[len(counts)-1])
 			require.NoError(t, err)
 			total += max(len(counts)-2, 0)
@@ -132,7 +134,7 @@ func TestKilledWriterLosesNothing(t *testing.T) {
 			require.NoError(t, closeDB())
 		}
 		t.Logf("%d messages were acknowledged between 100 kills", total)
-		require.Positive(t, total)
+		require.GreaterOrEqual(t, total, 95)
 	})
 }
 
