@@ -1,0 +1,67 @@
+// Remember shows long-term memory across conversations. What Ann said in March
+// is attached to her question in June, and Bob, who asks the same, gets only
+// the handbook that all users share. No model is needed.
+//
+//	go run ./examples/remember
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/memory"
+	"github.com/winnow/winnow/store/sqlite"
+)
+
+func main() {
+	if err := run(context.Background(), os.Stdout); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context, out io.Writer) error {
+	dir, err := os.MkdirTemp("", "winnow-remember")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	db, err := sqlite.Open(ctx, filepath.Join(dir, "memory.db"))
+	if err != nil {
+		return err
+	}
+	m := memory.Memory{Index: db, Namespace: "travel"}
+	if err = learn(ctx, m); err == nil {
+		err = errors.Join(ask(ctx, m, out, "ann"), ask(ctx, m, out, "bob"))
+	}
+	return errors.Join(err, db.Close())
+}
+
+func learn(ctx context.Context, m memory.Memory) error {
+	march := time.Date(2025, time.March, 14, 9, 0, 0, 0, time.UTC)
+	return errors.Join(
+		m.AddConversation(ctx, memory.Conversation{User: "ann", ID: "lisbon", Time: march, Messages: []winnow.Message{
+			winnow.Assistant("Which seat would you like on the flight?"),
+			winnow.User("Always the aisle, because of my knee."),
+		}}),
+		m.AddFact(ctx, memory.Fact{User: "ann", ID: "meals", Time: march, Text: "Orders vegetarian meals on flights."}),
+		m.AddFact(ctx, memory.Fact{User: "ann", ID: "hotels", Time: march, Text: "Prefers hotels with a pool."}),
+		m.AddDocument(ctx, memory.Document{Shared: true, ID: "handbook", Time: march, Text: "Book economy for flights under six hours."}),
+	)
+}
+
+// ask prints the message with which a user's new conversation begins.
+func ask(ctx context.Context, m memory.Memory, out io.Writer, user string) error {
+	message, _, err := memory.Attach(ctx, m.Search, winnow.User("Book me a flight to Oslo."), memory.AttachOptions{User: user, Budget: 300})
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(out, "--- What the model reads from %s in June\n%s\n", user, message.Text())
+	return err
+}
