@@ -1,0 +1,104 @@
+package winnowhttp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/llm"
+)
+
+// maxThinkingTokens is the most that is added to a summary's reply limit for a
+// model that thinks first.
+const maxThinkingTokens = 8192
+
+// Summarizer returns a summariser for a [Transport]'s strategy. It asks the
+// server that the request being fitted is for, with that request's credentials
+// and by the same route. An empty model means the request's own. Outside a
+// Transport it returns an error.
+//
+// If the request is cancelled, its summary goes on for ten seconds, so that a
+// retry of the request can join it rather than pay for it again.
+func Summarizer(model string) winnow.Summarizer {
+	return func(ctx context.Context, req winnow.SummaryRequest) (winnow.Summary, error) {
+		x, ok := ctx.Value(exchangeKey{}).(*exchange)
+		if !ok {
+			return winnow.Summary{}, errors.New("winnowhttp: this summariser works only in a Transport's strategy")
+		}
+		client := x.client(cmp.Or(model, x.model), req.MaxTokens)
+		key := hash(string(x.account[:]), client.Model, req.System, req.Prompt, strconv.Itoa(req.MaxTokens))
+		return x.transport.flights.join(ctx, key, func(ctx context.Context) (winnow.Summary, error) {
+			return client.Summarize(ctx, req)
+		})
+	}
+}
+
+// client returns a client whose requests go where the exchange's own does. It
+// works on a copy of the request, which the caller may reuse once it has given up.
+func (x *exchange) client(model string, maxTokens int) llm.Client {
+	template := x.req.Clone(context.Background())
+	for name := range template.Header {
+		switch lower := strings.ToLower(name); {
+		case strings.HasPrefix(lower, "content-"), lower == "accept", lower == "accept-encoding",
+			strings.Contains(lower, "idempotency"), strings.HasSuffix(lower, "request-id"):
+			delete(template.Header, name)
+		}
+	}
+	if x.at.model != "" {
+		template.URL.Path = x.at.before + model + x.at.method
+		template.URL.RawPath = (&url.URL{Path: x.at.before}).EscapedPath() + url.PathEscape(model) + x.at.method
+	}
+	if query := template.URL.Query(); query.Has("alt") {
+		query.Del("alt") // Gemini's switch for a stream of events
+		template.URL.RawQuery = query.Encode()
+	}
+
+	// These fields say which version of the API is spoken, or where the
+	// conversation may be sent.
+	carried := map[string]string{}
+	for _, name := range []string{"anthropic_version", "inference_geo", "provider"} {
+		if field := gjson.GetBytes(x.plain, name); field.Exists() {
+			carried[name] = field.Raw
+		}
+	}
+	omitModel, next := x.at.model != "" && x.decoded.Model == "", x.next
+	send := func(req *http.Request) (*http.Response, error) {
+		body, err := io.ReadAll(req.Body)
+		err = errors.Join(err, req.Body.Close())
+		for name, raw := range carried {
+			if err == nil {
+				body, err = sjson.SetRawBytes(body, name, []byte(raw))
+			}
+		}
+		if err == nil && omitModel {
+			body, err = sjson.DeleteBytes(body, "model")
+		}
+		if err != nil {
+			return nil, err
+		}
+		out := withBody(req.Context(), template, body)
+		out.Header = req.Header.Clone()
+		return next(out)
+	}
+
+	// The request's own reply limit is one that the server is known to take.
+	_, reserve := room(x.options())
+	return llm.Client{
+		BaseURL: template.URL.String(), Header: template.Header, Format: x.at.format, Model: cmp.Or(model, "default"),
+		HTTPClient:     &http.Client{Transport: roundTripper(send)},
+		ThinkingTokens: min(max(reserve-maxTokens, 0), maxThinkingTokens),
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
