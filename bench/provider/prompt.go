@@ -74,25 +74,27 @@ func (p *prompt) prefixes(scale float64) []prefix {
 	return all
 }
 
-// tokens counts one for every eight letters or digits of a word, and one for
-// every two marks of punctuation in a row.
+// tokens counts one for every eight letters, three digits or two marks of
+// punctuation in a row.
 func tokens(text string) int {
-	n, letters, marks := 0, 0, 0
+	n, run, previous := 0, 0, 0
 	for _, r := range text {
+		var per int
 		switch {
-		case unicode.IsSpace(r):
-			letters, marks = 0, 0
-		case unicode.IsLetter(r) || unicode.IsDigit(r):
-			if letters%8 == 0 {
-				n++
-			}
-			letters, marks = letters+1, 0
-		default:
-			if marks%2 == 0 {
-				n++
-			}
-			letters, marks = 0, marks+1
+		case unicode.IsLetter(r):
+			per = 8
+		case unicode.IsDigit(r):
+			per = 3
+		case !unicode.IsSpace(r):
+			per = 2
 		}
+		if per != previous {
+			run, previous = 0, per
+		}
+		if per > 0 && run%per == 0 {
+			n++
+		}
+		run++
 	}
 	return n
 }
