@@ -17,7 +17,9 @@ import (
 // The messages may be edited, built by hand, or decoded by another Request.
 // Those of another format are translated, less their thinking and signatures,
 // which no other provider takes; a block that has no form in this format is an
-// error. Invalid UTF-8 in new text is written as U+FFFD.
+// error. Invalid UTF-8 in new text is written as U+FFFD. A Responses item that
+// is kept without the reasoning before it loses its id, by which the provider
+// would miss that reasoning.
 //
 // A Request that was built by hand gets a new body. If it has no Format, it is
 // the one that the messages were decoded from.
@@ -133,6 +135,7 @@ type writer struct {
 	format winnow.Format
 	known  map[string]*winnow.Message // the request's own history, by Raw
 	calls  map[string][]*winnow.Block // those that have no result yet, by id or name
+	parted map[string]bool            // the Raw of items that must go out without their id
 	ids    int                        // how many call ids were made up
 	index  int                        // of the message being written
 	err    error
@@ -152,6 +155,9 @@ func (r *Request) newWriter(messages []winnow.Message) (*writer, error) {
 		if m := r.read[i]; m.Raw[0] == '{' {
 			w.known[m.Raw] = m
 		}
+	}
+	if format == winnow.FormatOpenAIResponses {
+		w.parted = partedFromReasoning(r.read, messages)
 	}
 	return w, nil
 }
@@ -186,6 +192,9 @@ func (w *writer) entries(messages []winnow.Message, from int) []entry {
 			for _, json := range w.codec.writeMessage(w, m, was) {
 				out = append(out, entry{json, -1})
 			}
+		}
+		if w.parted[m.Raw] && len(m.Blocks) > 0 {
+			out[len(out)-1] = entry{string(patch(out[len(out)-1].json).remove("id")), -1}
 		}
 	}
 	return out

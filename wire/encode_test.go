@@ -184,6 +184,16 @@ func TestMadeResultSuitsItsCall(t *testing.T) {
 	}
 }
 
+func TestItemsLoseTheirIDWithTheirReasoning(t *testing.T) {
+	const (
+		reasoning = `{"type":"reasoning","id":"rs_1","summary":[]}`
+		rest      = `{"type":"function_call_output","id":"fco_1","call_id":"c","output":"a"},{"id":"msg_2","role":"assistant","content":"b"}`
+	)
+	req := decode(t, responses, `[`+reasoning+`,{"type":"web_search_call","id":"ws_1"},{"type":"function_call","id":"fc_1","call_id":"c"},`+rest+`]`)
+	assert.Equal(t, `[{"type":"web_search_call","id":"ws_1"},{"type":"function_call","call_id":"c"},`+rest+`]`, encode(t, req, req.Messages[1:]...))
+	assert.Contains(t, encode(t, req, req.Messages[:4]...), "fc_1")
+}
+
 func TestSystemPromptGoesWhereTheFormatKeepsIt(t *testing.T) {
 	const history = `[{"role":"user","content":"a"}]`
 	req := decode(t, "", `{"system":"s","messages":`+history+`}`)

@@ -47,6 +47,32 @@ func holdsReference(m *winnow.Message) bool {
 	return len(m.Blocks) == 1 && m.Blocks[0].Kind == winnow.BlockOpaque && isReference(parseObject(m.Raw))
 }
 
+// partedFromReasoning returns the Raw of each message and call in read that
+// followed reasoning which is not among kept.
+func partedFromReasoning(read []*winnow.Message, kept []winnow.Message) map[string]bool {
+	isReasoning := func(m *winnow.Message) bool { return len(m.Blocks) == 1 && m.Blocks[0].Kind == winnow.BlockThinking }
+	reasoning, others := map[string]bool{}, map[string]bool{}
+	for i := range kept {
+		if isReasoning(&kept[i]) {
+			reasoning[kept[i].Raw] = true
+		} else {
+			others[kept[i].Raw] = true
+		}
+	}
+	parted, missing := map[string]bool{}, false
+	for _, m := range read {
+		switch {
+		case m.Role != winnow.RoleAssistant:
+			missing = false
+		case isReasoning(m):
+			missing = !reasoning[m.Raw]
+		case missing && others[m.Raw] && len(m.Blocks) > 0 && m.Blocks[0].Kind != winnow.BlockOpaque && !m.Blocks[0].Sealed:
+			parted[m.Raw] = true // other items are not valid without an id
+		}
+	}
+	return parted
+}
+
 func (responses) readSystem(r *reader, v gjson.Result) []winnow.Block {
 	if v.Type != gjson.String {
 		r.fail(v, "want a string, found %s", describe(v))
