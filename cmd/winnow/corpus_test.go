@@ -11,6 +11,7 @@ import (
 	"github.com/winnow/winnow/internal/testkit"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/sjson"
 )
 
 // acceptedBodies returns the corpus's requests and conversations of a format,
@@ -27,8 +28,15 @@ func acceptedBodies(t *testing.T, format string) []string {
 	requests, err := os.ReadFile(filepath.Join(dir, "requests", format+".jsonl"))
 	require.NoError(t, err)
 	for line := range bytes.Lines(requests) {
-		var request struct{ Body json.RawMessage }
+		var request struct {
+			Model string
+			Body  json.RawMessage
+		}
 		require.NoError(t, json.Unmarshal(line, &request))
+		if format == "gemini" { // whose model, and so its rules, were in the URL
+			request.Body, err = sjson.SetBytes(request.Body, "model", request.Model)
+			require.NoError(t, err)
+		}
 		add(request.Body)
 	}
 	sessions, err := filepath.Glob(filepath.Join(dir, "sessions", "*."+format+".json"))
