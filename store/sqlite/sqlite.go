@@ -63,7 +63,7 @@ func Open(ctx context.Context, path string) (*DB, error) {
 	db.sql.Reader.SetMaxOpenConns(8)
 	db.sql.Reader.SetMaxIdleConns(8)
 	if err = db.useWAL(ctx); err == nil {
-		err = db.sql.Migrate(ctx, vectorTable)
+		err = db.sql.Migrate(ctx, append(scrubSchema, vectorTable)...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -96,7 +96,7 @@ func prepare(path string) (string, error) {
 	}
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()),
-		"synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "secure_delete(1)",
+		"page_size(2048)", "synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "secure_delete(1)",
 	}}
 	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
 	return source.String(), nil
@@ -131,17 +131,3 @@ func (db *DB) whileBusy(ctx context.Context, step func() (busy bool, err error))
 
 // Close closes the file.
 func (db *DB) Close() error { return errors.Join(db.sql.Reader.Close(), db.sql.Writer.Close()) }
-
-// Delete implements [store.Catalog]. It leaves no trace in the database file
-// or its write-ahead log.
-func (db *DB) Delete(ctx context.Context, f store.Filter) (int, error) {
-	deleted, err := db.sql.Delete(ctx, f)
-	if err != nil {
-		return 0, err
-	}
-	return deleted, db.whileBusy(ctx, func() (busy bool, err error) {
-		var frames, moved int
-		err = db.sql.Writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
-		return busy, err
-	})
-}

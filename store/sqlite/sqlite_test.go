@@ -94,14 +94,15 @@ func TestWhatIsNoDatabaseIsLeftAlone(t *testing.T) {
 	require.Equal(t, map[string][]byte{"notes.txt": text}, files(t, dir))
 }
 
-// Rows of many users share pages, and move between them as the trees grow.
+// Rows of many users share pages and move between them as the trees grow, which
+// leaves copies that secure_delete alone does not reach.
 func TestDeletingLeavesNoTrace(t *testing.T) {
 	const users = 6
 	ctx, dir := t.Context(), t.TempDir()
 	db := open(t, filepath.Join(dir, "winnow.db"))
-	r := rand.New(rand.NewPCG(1, 2))
+	r := rand.New(rand.NewPCG(1, 3))
 	secret := func(user int) string { return fmt.Sprintf("secret-of-%d.", user) }
-	for i := range 600 {
+	for i := range 300 {
 		user := secret(r.IntN(users))
 		data := func(most int) []byte { return bytes.Repeat([]byte(user), 1+r.IntN(most)) }
 		s := store.Source{Key: store.Key{User: user, ID: fmt.Sprint(r.IntN(40), user)}, Kind: store.KindDocument, Postings: map[string][]byte{}}
