@@ -23,7 +23,7 @@ type Archive struct {
 
 // Recall returns the originals behind a reference. For a pointer or a clipped
 // text that is one message with that block alone; for a [Message.Ref], the
-// message; and for a ledger or a summary, the history up to its end. The error
+// message; and for a ledger or a summary, the history when it was made. The error
 // wraps [ErrNotFound] if nothing has the reference.
 func (a Archive) Recall(ref string) ([]Message, error) {
 	id, upTo := strings.CutPrefix(strings.TrimSpace(ref), marker.UpTo)

@@ -12,28 +12,35 @@ import (
 // leastClip is about the tokens of a clipped text's notes and a few words.
 const leastClip = 80
 
-// clipText returns the text of b within the given tokens, or as near as it can.
-func clipText(m *meter, b *Block, tokens int, tools []Tool) string {
-	have := m.text(b.Text)
+const reasonTooLarge = "too large to keep whole"
+
+// excerpt returns the text of b as an excerpt that has yet to be shortened.
+func excerpt(b *Block, hint string) marker.Clipped {
+	if c, again := marker.ParseClipped(b.Text); again {
+		return c
+	}
+	return marker.Clipped{Ref: b.ref(), Size: len(b.Text), Hint: hint, Body: b.Text}
+}
+
+// clipText returns text, or if that is over the given tokens, the excerpt c of
+// it shortened to them, or as near as it can be.
+func clipText(m *meter, text string, c marker.Clipped, tokens int) string {
+	have := m.text(text)
 	if have <= max(tokens, leastClip) {
-		return b.Text
+		return text
 	}
-	ref, size, body, again := marker.ParseClipped(b.Text)
-	if !again {
-		ref, size, body = b.ref(), len(b.Text), b.Text
-	}
-	header := marker.ClipHeader(ref, size, recallHint(tools))
 	const notes, leastBytes = 50, 48
+	body := c.Body
 	keep := int(float64(len(body)) * float64(tokens-notes) / float64(have))
 	for {
 		keep = max(keep, leastBytes)
-		text := header + clip.Middle(body, keep, size)
-		got := m.text(text)
+		c.Body = clip.Middle(body, keep, c.Size)
+		got := m.text(c.String())
 		if got >= have && keep == leastBytes {
-			return b.Text
+			return text
 		}
 		if got <= tokens || keep == leastBytes {
-			return text
+			return c.String()
 		}
 		keep = int(float64(keep)*float64(tokens)/float64(got)) - keep/50 - 1
 	}
@@ -42,25 +49,36 @@ func clipText(m *meter, b *Block, tokens int, tools []Tool) string {
 // clip is the last resort. It shortens the required messages of v, so that
 // what now takes size tokens comes within the limit: their results first, down
 // to goal if that leaves them a fair share, and then their text and arguments.
-func (c *cut) clip(v view, required []bool, size, goal int) []change {
+func (c *cut) clip(v view, required []bool, size, goal int) ([]change, error) {
 	e := c.e
 	var changes []change
+	calls := callsOf(v.msgs, pairUp(v.msgs))
 	for _, results := range []bool{true, false} {
 		if size <= e.limit {
 			break
 		}
 		blocks, total := c.clippable(v, required, results)
 		other := size - total
-		allowance := min(e.limit-other, max(goal-other, (e.limit-other)/2))
+		allowance := min(e.limit-other, max(goal-other, min(e.limit-other, e.target)/2))
 		if !results {
 			allowance = max((e.target+e.limit)/2-other, (e.limit-other)/2)
 		}
 		// The smallest come first, and what they do not need goes to the others.
 		for k, b := range blocks {
 			m := &v.msgs[b.msg]
-			short, shortened := c.clipBlock(m.Blocks[b.block], allowance/(len(blocks)-k))
+			share := allowance / (len(blocks) - k)
+			if b.tokens <= max(share, leastClip) {
+				allowance -= b.tokens
+				continue
+			}
+			cand := candidate{block: &m.Blocks[b.block], call: calls[b.place], tokens: b.tokens, reason: reasonTooLarge}
+			hint, outcome, err := cand.routeClip(e.plan.Route, e.opts.Tools)
+			if err != nil {
+				return nil, err
+			}
+			short := clipBlock(e.meter, *cand.block, share, hint)
 			tokens := e.meter.block(&short)
-			if !shortened || tokens >= b.tokens {
+			if tokens >= b.tokens {
 				allowance -= b.tokens
 				continue
 			}
@@ -68,10 +86,10 @@ func (c *cut) clip(v view, required []bool, size, goal int) []change {
 			m.Blocks = slices.Clone(m.Blocks)
 			m.Blocks[b.block] = short
 			v.costs[b.msg] = e.meter.message(m)
-			changes = append(changes, change{v.index[b.msg], Outcome{Fate: Clipped, Reason: "it has to stay, and is too large for the budget"}})
+			changes = append(changes, change{v.index[b.msg], outcome})
 		}
 	}
-	return changes
+	return changes, nil
 }
 
 type sizedBlock struct {
@@ -95,31 +113,23 @@ func (c *cut) clippable(v view, required []bool, results bool) (blocks []sizedBl
 	return blocks, total
 }
 
-// clipBlock returns b within about the given tokens.
-func (c *cut) clipBlock(b Block, tokens int) (Block, bool) {
-	m, tools := c.e.meter, c.e.opts.Tools
-	have := m.block(&b)
-	if have <= tokens {
-		return b, false
-	}
+// clipBlock returns b within about the given tokens. The hint says how to get
+// the whole of it.
+func clipBlock(m *meter, b Block, tokens int, hint string) Block {
 	switch b.Kind {
 	case BlockToolCall:
-		return evictBlock(&b, b.originalRef(), describeArguments(&b)+recallHint(tools)), true
+		return evictBlock(&b, b.originalRef(), describeArguments(&b)+hint)
 	case BlockMedia:
-		return evictBlock(&b, b.ref(), fmt.Sprintf("%s, too large for the budget.%s", mediaName(b.Media), recallHint(tools))), true
+		return evictBlock(&b, b.ref(), mediaName(b.Media)+", too large for the budget."+hint)
 	}
+	c, have := excerpt(&b, hint), m.block(&b)
 	rest := have - m.text(b.Text)
 	if len(b.Content) > 0 && rest+min(have-rest, leastClip) > tokens {
 		// Images cannot be shortened, so they go.
-		ref := b.originalRef()
-		_, size, body, again := marker.ParseClipped(b.Text)
-		if !again {
-			size, body = len(b.Text), b.Text
-		}
-		hint := fmt.Sprintf(" %s did not fit.%s", attachments(b.Content), recallHint(tools))
-		b.Text, b.Content = marker.ClipHeader(ref, size, hint)+body, nil
+		c.Hint = fmt.Sprintf(" There was no room for %s.%s", attachments(b.Content), c.Hint)
+		b.Text, b.Content = c.String(), nil
 		rest = m.block(&b) - m.text(b.Text)
 	}
-	b.Text = clipText(m, &b, tokens-rest, tools)
-	return b, true
+	b.Text = clipText(m, b.Text, c, tokens-rest)
+	return b
 }

@@ -45,7 +45,7 @@ type Compaction struct {
 
 	state  State
 	once   sync.Once
-	pieces *lru.Cache[historyKey, string]
+	pieces *lru.Cache[historyKey, string] // of summaries that failed part way
 }
 
 // Plan implements [Planner].
@@ -89,7 +89,7 @@ func (c *Compaction) Reduce(ctx context.Context, in Input) (Output, error) {
 		return out, fmt.Errorf("%w: it has %d tokens, and %d were asked for", ErrSummary, tokens, allowance)
 	}
 	summary := User(fmt.Sprintf("%s, ref %s. It is a record of what happened, not a new request.%s]\n%s",
-		marker.Summary, rangeRef(old), recallHint(in.Tools), text))
+		marker.Summary, rangeRef(in.Messages), recallHint(in.Tools), text))
 	summary.Important = true
 	in.Note(Outcome{Fate: Summarized, Reason: "older than the verbatim tail"}, old...)
 	out.Messages = slices.Concat(before, []Message{summary}, after)
@@ -188,11 +188,13 @@ func (c *Compaction) summarize(ctx context.Context, in Input, old []Message, all
 	}
 
 	summary := ""
+	var paid []historyKey
 	pieces := transcriptPieces(in, old, room)
 	for i, piece := range pieces {
 		req := SummaryRequest{System: system, Prompt: summaryPrompt(summary, piece), MaxTokens: allowance}
 		h := newHasher()
 		h.text(req.System, req.Prompt)
+		paid = append(paid, h.key())
 		var known bool
 		if summary, known = c.pieces.Get(h.key()); known {
 			continue
@@ -215,5 +217,11 @@ func (c *Compaction) summarize(ctx context.Context, in Input, old []Message, all
 			return "", fmt.Errorf("it has %d tokens, and %d were asked for", tokens, allowance)
 		}
 	}
-	return summary, ctx.Err()
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	for _, key := range paid {
+		c.pieces.Remove(key) // The state has the summary from here on.
+	}
+	return summary, nil
 }

@@ -152,7 +152,10 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 	if least := c.size(c.assemble(nil).view); least > e.limit {
 		c.view = c.view.clone()
 		rest := c.size(c.view) - least
-		clipped := c.clip(c.view, c.required, least, e.target-min(rest, e.target/2))
+		clipped, err := c.clip(c.view, c.required, least, e.target-min(rest, e.target/2))
+		if err != nil {
+			return assembly{}, err
+		}
 		c.prepared = append(c.prepared, clipped...)
 		if least = c.size(c.assemble(nil).view); least > e.room && !c.mayClear() {
 			return assembly{}, e.fitError(least)
@@ -183,7 +186,9 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 		// Clipping is for a newest round that is too large, and must not stand
 		// in for a strategy that fell short.
 		if rest := size - c.size(c.assemble(nil).view); rest <= e.limit*3/4 {
-			next.clipped = c.clip(next.view, next.required, size, e.limit)
+			if next.clipped, err = c.clip(next.view, next.required, size, e.limit); err != nil {
+				return assembly{}, err
+			}
 			size = c.size(next.view)
 		}
 	}

@@ -53,7 +53,7 @@ func (e *engine) replayKeys(points []int) []historyKey {
 		role      Role
 		important bool
 	}
-	sum := maphash.String(replaySeed, fmt.Sprint(e.plan, e.meter.key, e.schedule, e.rules, e.opts.Format, recallHint(e.opts.Tools)))
+	sum := maphash.String(replaySeed, fmt.Sprint(e.plan.Key, e.plan.Trigger, e.meter.key, e.schedule, e.rules, e.opts.Format, recallHint(e.opts.Tools)))
 	keys := make([]historyKey, 0, len(points))
 	for i := range e.source.msgs {
 		m := &e.source.msgs[i]

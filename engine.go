@@ -133,7 +133,7 @@ func (e *engine) setBudget(inputCap int, estimated bool) {
 	case e.plan.Target > 0:
 		r.Budget, r.Assumed, planned = assumedBudget, true, assumedBudget
 	default:
-		e.schedule = schedule{room: unlimited, limit: unlimited, target: unlimited}
+		e.schedule = schedule{room: unlimited, limit: unlimited, target: unlimited, growth: 1}
 		return
 	}
 	e.schedule = newSchedule(e.plan, e.unscaled(planned), e.unscaled(r.Budget), e.fixed)

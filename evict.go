@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/winnow/winnow/internal/clip"
+	"github.com/winnow/winnow/internal/marker"
 	"github.com/winnow/winnow/internal/names"
 )
 
@@ -26,9 +28,10 @@ type Evict struct {
 	// Exempt names the tools whose calls and results are never evicted.
 	Exempt []string
 
-	// Route is called for each eviction, and may change its Destination and its
-	// Pointer. This is the place to write the content to a file or a ticket; an
-	// error fails the call. Replay calls it again for the same Ref.
+	// Route is called for each block that is evicted and each result that is
+	// clipped, and may change its Destination and its Pointer. This is the place
+	// to write the content to a file or a ticket; an error fails the call. Replay
+	// calls it again for the same Ref, so use a [State] with it.
 	Route func(e Eviction) (Eviction, error)
 
 	// Spare, if not zero, leaves work for the next strategy in a chain: active
@@ -72,7 +75,7 @@ func (e Evict) Plan(Options) (Plan, error) {
 		return Plan{}, fmt.Errorf("winnow: Evict has Spare %v: want a share from 0 to 1", e.Spare)
 	}
 	p := shares(e.Trigger, e.Target, 0.8, 0.5)
-	if e.Active == nil && e.Route == nil {
+	if p.Route = e.Route; e.Active == nil && e.Route == nil {
 		p.Key = fmt.Sprintf("evict %q %v", e.Exempt, e.Spare)
 	}
 	return p, nil
@@ -103,9 +106,12 @@ func (e Evict) Reduce(_ context.Context, in Input) (Output, error) {
 		}
 		// One huge result gives up its middle before it goes altogether.
 		if keep := c.tokens - excess; c.worth > 0 && c.tokens > in.Target/3 && keep > in.Target/10 && c.block.Kind == BlockToolResult && len(c.block.Content) == 0 {
-			clipped := *c.block
-			clipped.Text = in.Clip(clipped.Text, keep-16)
-			replaceBlock(in, c.place, clipped, Outcome{Fate: Clipped, Reason: "too large to keep whole"})
+			c.reason = reasonTooLarge
+			hint, outcome, err := c.routeClip(e.Route, in.Tools)
+			if err != nil {
+				return Output{}, err
+			}
+			replaceBlock(in, c.place, clipBlock(in.meter(), *c.block, keep-16, hint), outcome)
 			excess = 0
 			continue
 		}
@@ -181,22 +187,49 @@ func (c *candidate) eviction() Eviction {
 
 func (e Evict) evict(in Input, c *candidate, list []string) error {
 	ev := c.eviction()
-	ref := ev.Ref
 	if ev.Pointer = c.describe(); len(list) > 0 {
 		ev.Pointer += mentions + strings.Join(list, ", ") + "."
 	}
-	ev.Pointer += recallHint(in.Tools)
-	// Of a clipped result only an excerpt is at hand, which must not pass for it.
-	if e.Route != nil && ref == c.block.ref() {
-		var err error
-		if ev, err = e.Route(ev); err != nil {
-			return fmt.Errorf("winnow: routing the eviction of %s: %w", ref, err)
-		}
-	} else if e.Route != nil {
-		ev.Destination = ToHistory
+	// A clipped result was routed when it was whole, and says where it went.
+	route := e.Route
+	if clipped, ok := marker.ParseClipped(c.block.Text); ok {
+		ev.Pointer, route = ev.Pointer+clipped.Hint, nil
+	} else {
+		ev.Pointer += recallHint(in.Tools)
 	}
-	replaceBlock(in, c.place, evictBlock(c.block, ref, ev.Pointer), Outcome{Fate: Evicted, Reason: ev.Reason, Destination: ev.Destination})
+	ev, err := ev.routed(route)
+	if err != nil {
+		return err
+	}
+	replaceBlock(in, c.place, evictBlock(c.block, ev.Ref, ev.Pointer), Outcome{Fate: Evicted, Reason: ev.Reason, Destination: ev.Destination})
 	return nil
+}
+
+// routed returns e with the destination and the pointer that the host chooses.
+func (e Eviction) routed(route func(Eviction) (Eviction, error)) (Eviction, error) {
+	if route == nil {
+		return e, nil
+	}
+	chosen, err := route(e)
+	if err != nil {
+		return e, fmt.Errorf("winnow: routing the eviction of %s: %w", e.Ref, err)
+	}
+	e.Destination, e.Pointer = chosen.Destination, chosen.Pointer
+	return e, nil
+}
+
+// routeClip offers the host a result that is about to be clipped. It returns
+// what the model is to be told of where the whole is.
+func (c *candidate) routeClip(route func(Eviction) (Eviction, error), tools []Tool) (hint string, o Outcome, err error) {
+	hint, o = recallHint(tools), Outcome{Fate: Clipped, Reason: c.reason}
+	if _, again := marker.ParseClipped(c.block.Text); again || route == nil || c.block.Kind != BlockToolResult {
+		return hint, o, nil
+	}
+	e := c.eviction()
+	e.Reason, e.Pointer = c.reason, "The whole is "+c.describe()+hint
+	e, err = e.routed(route)
+	o.Destination = e.Destination
+	return " " + clip.Line(e.Pointer, 600), o, err
 }
 
 // replaceBlock edits in.Messages, but not the blocks that it shares.

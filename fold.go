@@ -92,13 +92,13 @@ func holdsBulk(in Input, round []Message) bool {
 // fold returns the rounds with a ledger in place of the chosen ones.
 func fold(in Input, rounds [][]Message, chosen []int) []Message {
 	var s scribe
-	var stays, folded []Message
+	var stays []Message
 	task, request := taskOf(in.Messages), lastRequest(in.Messages)
 	start, afterRequest, midRequest := 0, 0, false
 	for r, round := range rounds {
 		if len(chosen) > 0 && chosen[0] == r {
 			s.round(round, task-start)
-			chosen, folded = chosen[1:], append(folded, round...)
+			chosen = chosen[1:]
 			midRequest = midRequest || request >= 0 && start > request
 		} else if stays = append(stays, round...); start == request && len(stays) == 1 {
 			afterRequest = 1
@@ -107,7 +107,7 @@ func fold(in Input, rounds [][]Message, chosen []int) []Message {
 	}
 	const frame = 100 // about the tokens of the ledger's opening and its seam
 	room := min(int(float64(in.Limit)*tuneLedger), headroom(in)) - frame
-	for ref := rangeRef(folded); room >= 0 && ref != ""; room -= room/8 + 8 {
+	for ref := rangeRef(in.Messages); room >= 0 && ref != ""; room -= room/8 + 8 {
 		l := s.ledger(in, room, stays)
 		l.ref = ref
 		m := User(l.text(midRequest, in.Tools))

@@ -79,5 +79,5 @@ func (in Input) Note(o Outcome, messages ...Message) {
 // lines between them, under a line with the reference to the whole. Below about
 // 80 tokens it cannot go.
 func (in Input) Clip(text string, tokens int) string {
-	return clipText(in.meter(), &Block{Text: text}, tokens, in.Tools)
+	return clipText(in.meter(), text, excerpt(&Block{Text: text}, recallHint(in.Tools)), tokens)
 }

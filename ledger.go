@@ -150,17 +150,12 @@ func quoted(text string) string {
 
 var lineBreaks = strings.NewReplacer("\r\n", "\n| ", "\n", "\n| ", "\r", "\n| ", "\u2028", "\n| ", "\u2029", "\n| ")
 
-// rangeRef returns the reference to all of the history up to the last of
-// messages. It goes by one of their blocks, since only a block's reference
-// outlasts its eviction.
+// rangeRef returns the reference to all of the history so far, of which
+// messages is the view. It goes by the newest block, since a cut need not take
+// the oldest rounds first, and only a block's reference outlasts its clipping.
 func rangeRef(messages []Message) string {
 	for i := len(messages) - 1; i >= 0; i-- {
 		m := &messages[i]
-		if m.isDigest() {
-			if _, rest, ok := strings.Cut(m.Blocks[0].Text[:min(len(m.Blocks[0].Text), 100)], marker.UpTo); ok && len(rest) >= marker.RefLen {
-				return marker.UpTo + rest[:marker.RefLen]
-			}
-		}
 		for j := len(m.Blocks) - 1; j >= 0 && !m.isFiller(); j-- {
 			if b := &m.Blocks[j]; b.Text != marker.NoResult {
 				return marker.UpTo + b.originalRef()

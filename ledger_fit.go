@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/clip"
-	"github.com/winnow/winnow/internal/marker"
 )
 
 // The bytes of its start that a long entry keeps, at first and when pressed.
@@ -144,9 +143,6 @@ func (e ledgerEntry) clipped(size int) ledgerEntry {
 	}
 	if e.ref == "" && e.kind != entryOutput && e.kind != entryNoted && e.kind != entrySummary {
 		e.ref = (&Block{Text: e.text}).originalRef()
-	}
-	if ref, _, _, ok := marker.ParseClipped(e.text); ok {
-		e.ref = ref
 	}
 	e.text = text
 	return e

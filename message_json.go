@@ -2,6 +2,7 @@ package winnow
 
 import (
 	"encoding/json"
+	"errors"
 	"unicode/utf8"
 )
 
@@ -46,9 +47,15 @@ func (m Message) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON reads what [Message.MarshalJSON] wrote.
 func (m *Message) UnmarshalJSON(data []byte) error {
-	var j messageJSON
+	var j struct {
+		messageJSON
+		Content, Parts json.RawMessage
+	}
 	if err := json.Unmarshal(data, &j); err != nil {
 		return err
+	}
+	if j.Content != nil || j.Parts != nil {
+		return errors.New("winnow: this is a provider's message, and would read as an empty one: decode it with package wire")
 	}
 	*m = Message{Role: j.Role, Blocks: j.Blocks, Important: j.Important, ID: string(j.ID), Raw: string(j.Raw)}
 	return nil

@@ -89,11 +89,11 @@ func providerRules(format Format, model models.Model) Rules {
 	var r Rules
 	switch format {
 	case FormatAnthropic:
-		r = Rules{NoEmpty: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true}
+		r = Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true}
 	case FormatOpenAIChat:
 		r = Rules{NoSplitResponse: true, UserFirst: true}
 	case FormatOpenAIResponses:
-		r = Rules{NoLoneThinking: true, UserFirst: true}
+		r = Rules{LateResults: true, NoLoneThinking: true, UserFirst: true}
 	case FormatGemini:
 		r = Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true}
 	}

@@ -58,10 +58,10 @@ func TestRulesOfModels(t *testing.T) {
 	}{
 		{Options{}, Rules{}},
 		{Options{Model: "qwen3", Strict: true}, Rules{Strict: true}},
-		{Options{Model: "claude-sonnet-4-5"}, Rules{NoEmpty: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true, ThinkingOptional: true}},
-		{Options{Model: "claude-opus-5-5"}, Rules{NoEmpty: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true, NoPrefill: true, BindsThinking: true}},
+		{Options{Model: "claude-sonnet-4-5"}, Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true, ThinkingOptional: true}},
+		{Options{Model: "claude-opus-5-5"}, Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true, NoPrefill: true, BindsThinking: true}},
 		{Options{Model: "anthropic/claude-opus-5.5", Format: FormatOpenAIChat}, Rules{NoSplitResponse: true, UserFirst: true, NoPrefill: true, BindsThinking: true}},
-		{Options{Model: "gpt-5", Format: FormatOpenAIResponses}, Rules{NoLoneThinking: true, UserFirst: true}},
+		{Options{Model: "gpt-5", Format: FormatOpenAIResponses}, Rules{LateResults: true, NoLoneThinking: true, UserFirst: true}},
 		{Options{Model: "gemini-2.5-pro"}, Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true}},
 		{Options{Model: "gemini-3.6-flash"}, Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true, NoPrefill: true, ResultsLast: true}},
 	} {

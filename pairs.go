@@ -204,3 +204,14 @@ func roundBounds(messages []Message, pairs []pair) []int {
 	}
 	return append(bounds, len(messages))
 }
+
+// callsOf returns the call of each result.
+func callsOf(messages []Message, pairs []pair) map[place]*Block {
+	calls := make(map[place]*Block, len(pairs))
+	for _, p := range pairs {
+		if p.whole() {
+			calls[p.result] = &messages[p.call.msg].Blocks[p.call.block]
+		}
+	}
+	return calls
+}

@@ -69,8 +69,8 @@ func describeArguments(call *Block) string {
 // describeResult says how large a result was, and whether its call succeeded.
 func describeResult(b, call *Block) string {
 	what := extent(b.Text)
-	if _, size, _, ok := marker.ParseClipped(b.Text); ok {
-		what = fmt.Sprint(size, " bytes")
+	if c, ok := marker.ParseClipped(b.Text); ok {
+		what = fmt.Sprint(c.Size, " bytes")
 	}
 	if len(b.Content) > 0 {
 		what += " and " + attachments(b.Content)
@@ -119,8 +119,8 @@ var (
 // an exit status at either end or open with the word.
 func failure(b *Block) (why string, failed bool) {
 	text := b.Text
-	if _, _, body, ok := marker.ParseClipped(text); ok {
-		text = body
+	if c, ok := marker.ParseClipped(text); ok {
+		text = c.Body
 	}
 	failed = b.IsError
 	status := exitStatus.FindStringSubmatch(clip.Head(text, 160) + "\n" + clip.Tail(text, 160))

@@ -32,8 +32,8 @@ func (b *Block) originalRef() string {
 	if ref, _, ok := b.pointer(); ok {
 		return ref
 	}
-	if ref, _, _, ok := marker.ParseClipped(b.Text); ok {
-		return ref
+	if c, ok := marker.ParseClipped(b.Text); ok {
+		return c.Ref
 	}
 	return b.ref()
 }

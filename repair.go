@@ -58,8 +58,8 @@ type draft struct {
 
 func repair(messages []Message, rules Rules) *draft {
 	d := &draft{msgs: messages}
-	if rules.NoEmpty || rules.Strict {
-		d.repairEmpty()
+	if noText := rules.NoEmptyText || rules.Strict; noText || rules.NoEmpty {
+		d.repairEmpty(noText)
 	}
 	if rules.NoLoneThinking {
 		d.repairLoneThinking()
@@ -172,8 +172,8 @@ func without(m Message, drop func(Block) bool) Message {
 	return m
 }
 
-func (d *draft) repairEmpty() {
-	blank := func(b Block) bool { return b.Kind == BlockText && b.Text == "" && b.editable() }
+func (d *draft) repairEmpty(noText bool) {
+	blank := func(b Block) bool { return noText && b.Kind == BlockText && b.Text == "" && b.editable() }
 	broken := func(i int) bool {
 		m := &d.msgs[i]
 		if m.Role == RoleAssistant && i+1 == len(d.msgs) {

@@ -132,7 +132,7 @@ type Outcome struct {
 	Fate   Fate   `json:"fate"`
 	Reason string `json:"reason,omitempty"`
 
-	// Destination is set when content was evicted.
+	// Destination is set when content was evicted, or routed by the host.
 	Destination Destination `json:"destination,omitempty"`
 
 	// At is the message's index in [Result.Messages], or -1 if it is not there.

@@ -6,9 +6,11 @@ import "strings"
 // where it cuts. Under any rules, the zero value included, each call needs one
 // result directly after its response and each result needs its call.
 type Rules struct {
-	// NoEmpty refuses a message with no content, and empty text beside other
-	// content.
+	// NoEmpty refuses a message with no blocks.
 	NoEmpty bool
+
+	// NoEmptyText refuses that too, and any text block that is empty.
+	NoEmptyText bool
 
 	// NoPrefill refuses a history that ends on the model's turn.
 	NoPrefill bool

@@ -75,6 +75,10 @@ type Plan struct {
 	// Key, if not empty, is the same for any two strategies that reduce alike.
 	// It lets the process remember their cuts instead of replaying them.
 	Key string
+
+	// Route, if set, is told of each result that ApplyStrategy itself clips, as
+	// [Evict.Route] is of evictions.
+	Route func(Eviction) (Eviction, error)
 }
 
 // shares returns a plan with the caller's shares, or else the default ones.
@@ -148,6 +152,9 @@ func (c Chain) Plan(opts Options) (Plan, error) {
 		}
 		if plan.State == nil {
 			plan.State = p.State
+		}
+		if plan.Route == nil {
+			plan.Route = p.Route
 		}
 		if p.Key != "" {
 			keys = append(keys, p.Key)

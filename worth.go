@@ -47,13 +47,8 @@ func bulk(in Input) int { return min(max(in.Limit/tuneBulk, 80), 400) }
 // findCandidates returns the blocks that could be evicted, least worth first.
 func findCandidates(in Input) []candidate {
 	msgs := in.Messages
-	s := survey{in: in, calls: map[place]*Block{}, later: map[string]bool{}, ran: map[[2]string]bool{}, asked: map[string]mention{}}
 	pairs := pairUp(msgs)
-	for _, p := range pairs {
-		if p.whole() {
-			s.calls[p.result] = &msgs[p.call.msg].Blocks[p.call.block]
-		}
-	}
+	s := survey{in: in, calls: callsOf(msgs, pairs), later: map[string]bool{}, ran: map[[2]string]bool{}, asked: map[string]mention{}}
 	bounds := roundBounds(msgs, pairs)
 	newest, request := bounds[max(len(bounds)-2, 0)], lastRequest(msgs)
 

@@ -1,7 +1,7 @@
 package marker
 
 import (
-	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -19,8 +19,9 @@ const ArgumentsKey = "_winnow"
 const MaxPointer = 4096
 
 const (
-	evicted = "[Evicted, ref "
-	clipped = "[Clipped, ref "
+	evicted     = "[Evicted, ref "
+	clipped     = "[Clipped, ref "
+	clippedSize = " bytes in all, of which the start and the end follow."
 )
 
 // Pointer returns the text that stands for evicted content.
@@ -35,23 +36,31 @@ func ParsePointer(text string) (ref, note string, ok bool) {
 	return ref, strings.TrimSuffix(note, "]"), ok
 }
 
-// ClipHeader returns the line that opens a clipped text of size bytes in all.
-// The hint says how to get the rest, and may be empty.
-func ClipHeader(ref string, size int, hint string) string {
-	return fmt.Sprintf("%s%s: %d bytes in all; the start and the end follow.%s]\n", clipped, ref, size, hint)
+// Clipped is an excerpt, under a line that says of what.
+type Clipped struct {
+	Ref  string // to the whole
+	Size int    // of the whole, in bytes
+	Hint string // on how to get the whole: sentences on one line, each after a space
+	Body string
 }
 
-// ParseClipped takes apart a text that opens with a [ClipHeader].
-func ParseClipped(text string) (ref string, size int, body string, ok bool) {
+func (c Clipped) String() string {
+	return clipped + c.Ref + ": " + strconv.Itoa(c.Size) + clippedSize + c.Hint + "]\n" + c.Body
+}
+
+// ParseClipped takes apart what [Clipped.String] wrote.
+func ParseClipped(text string) (c Clipped, ok bool) {
 	ref, rest, ok := cutRef(text, clipped)
 	if !ok {
-		return "", 0, "", false
+		return c, false
 	}
-	line, body, ok := strings.Cut(rest, "]\n")
-	if _, err := fmt.Sscanf(line[:min(len(line), 32)], "%d bytes in all;", &size); err != nil || !ok || len(line) > 200 {
-		return "", 0, "", false
+	line, body, whole := strings.Cut(rest, "]\n")
+	digits, hint, sized := strings.Cut(line, clippedSize)
+	size, err := strconv.Atoi(digits)
+	if err != nil || !whole || !sized || len(line) > 1024 {
+		return c, false
 	}
-	return ref, size, body, true
+	return Clipped{ref, size, hint, body}, true
 }
 
 func cutRef(text, opening string) (ref, rest string, ok bool) {

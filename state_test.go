@@ -1,0 +1,107 @@
+package winnow_test
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/winnow/winnow"
+)
+
+func TestObserve(t *testing.T) {
+	history := toolLoop(10, 300)
+	opts := winnow.Options{Model: "claude-sonnet-4-5", State: &winnow.State{}}
+	report := fit(t, winnow.Auto{}, history, opts).Report
+
+	assert.False(t, opts.State.Observe(report, report.After*5), "a sum over several calls")
+	assert.False(t, opts.State.Observe(report, report.After/2), "a prompt that the server truncated")
+	assert.False(t, opts.State.Observe(winnow.Report{}, 100))
+	assert.Equal(t, report.After, count(t, history, opts))
+
+	billed := report.After * 13 / 10
+	for range 3 {
+		assert.True(t, opts.State.Observe(report, billed))
+		opts.State = throughJSON(t, opts.State)
+		report = fit(t, winnow.Auto{}, history, opts).Report
+		assert.InDelta(t, billed, report.After, 1)
+	}
+	opts.Budget = billed - 100
+	assert.True(t, fit(t, winnow.Auto{}, history, opts).Report.Cut)
+}
+
+func TestStateIsBounded(t *testing.T) {
+	state := &winnow.State{MaxBytes: 20_000}
+	for i := range 100 {
+		history := chat(20, 50)
+		history[1] = winnow.User(fmt.Sprint("task ", i))
+		fit(t, winnow.Auto{}, history, winnow.Options{Budget: 1500, State: state})
+		require.LessOrEqual(t, state.Size(), 20_000)
+	}
+	data, err := json.Marshal(state)
+	require.NoError(t, err)
+	assert.Less(t, len(data), 20_000)
+}
+
+func TestABadStateIsRefusedByName(t *testing.T) {
+	for data, want := range map[string]string{
+		`{"version":2,"entries":7}`:              "format version 2, and this release reads version 1",
+		`{}`:                                     "format version 0",
+		`[]`:                                     "reading the state",
+		`{"version":1,"entries":[{"key":"zz"}]}`: "entry 0 has the malformed key",
+	} {
+		assert.ErrorContains(t, json.Unmarshal([]byte(data), &winnow.State{}), want)
+	}
+}
+
+var writeState = flag.Bool("write-state", false, "write the fixture of a new state format")
+
+// storedCut is a state, with the history that it was made on and what was sent.
+type storedCut struct {
+	History, Sent []winnow.Message
+	State         *winnow.State
+}
+
+const stateFixture = "testdata/state-v1.json"
+
+func readStoredCut(tb testing.TB) (stored storedCut) {
+	data, err := os.ReadFile(stateFixture)
+	require.NoError(tb, err)
+	require.NoError(tb, json.Unmarshal(data, &stored))
+	return stored
+}
+
+func TestAStateOfVersion1StillHoldsItsCut(t *testing.T) {
+	if *writeState {
+		stored := storedCut{History: slices.Concat(chat(6, 60), reads("a", "b", "a", "c")[1:]), State: &winnow.State{}}
+		stored.Sent = fit(t, winnow.Auto{}, stored.History, winnow.Options{Budget: 2600, State: stored.State}).Messages
+		data, err := json.MarshalIndent(stored, "", " ")
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(stateFixture, data, 0o600))
+	}
+	stored := readStoredCut(t)
+	require.Regexp(t, `(?s)\[Ledger.*\[Evicted`, shown(stored.Sent))
+	assert.Equal(t, stored.Sent, fit(t, winnow.Truncate{}, stored.History, winnow.Options{State: stored.State}).Messages)
+}
+
+func FuzzState(f *testing.F) {
+	stored := readStoredCut(f)
+	data, err := json.Marshal(stored.State)
+	require.NoError(f, err)
+	f.Add(data)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var state winnow.State
+		if json.Unmarshal(data, &state) != nil {
+			return
+		}
+		if res, ok := apply(t, winnow.Auto{}, stored.History, winnow.Options{Budget: 2600, State: &state}); ok {
+			require.LessOrEqual(t, res.Report.After, 2600)
+			require.Empty(t, winnow.Validate(res.Messages, winnow.Rules{}))
+		}
+	})
+}
