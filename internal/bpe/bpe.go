@@ -15,8 +15,8 @@ import (
 )
 
 var (
-	o200k  = sync.OnceValue(func() *vocabulary { return loadVocabulary("o200k_base") })
-	cl100k = sync.OnceValue(func() *vocabulary { return loadVocabulary("cl100k_base") })
+	o200k  = sync.OnceValue(func() *vocabulary { return loadVocabulary("o200k_base", 199_998) })
+	cl100k = sync.OnceValue(func() *vocabulary { return loadVocabulary("cl100k_base", 100_256) })
 )
 
 // O200k returns the tokens of text in o200k_base.
@@ -78,19 +78,14 @@ func count(text string, split splitter, v *vocabulary, wordRanks uint32) int {
 	tokens := 0
 	for start := 0; start < len(text); {
 		end := split(text, start)
-		switch {
-		case end-start == 1:
+		limit := uint32(noRank)
+		if wordRanks != noRank && isASCIIWord(text[start:end]) {
+			limit = wordRanks
+		}
+		if end-start == 1 || v.rank(text, start, end) < limit {
 			tokens++
-		case wordRanks != noRank && isASCIIWord(text[start:end]):
-			if v.rank(text, start, end) < wordRanks {
-				tokens++
-			} else {
-				tokens += recent.merge(v, text, start, end, wordRanks)
-			}
-		case v.has(text, start, end):
-			tokens++
-		default:
-			tokens += recent.merge(v, text, start, end, noRank)
+		} else {
+			tokens += recent.count(v, text, start, end, limit)
 		}
 		start = end
 	}

@@ -1,6 +1,7 @@
 package bpe
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"unicode"
@@ -63,7 +64,7 @@ func TestManyScripts(t *testing.T) {
 
 func TestLongRuns(t *testing.T) {
 	for _, unit := range []string{"a", "A", " ", "\n", "=", "-", "\x00", "ab", "中", "é", "\u0301", "😀", " \n", "\xff"} {
-		for _, n := range []int{shortPiece - 1, shortPiece, shortPiece + 1, 129, 1000, 2049} {
+		for _, n := range []int{shortPiece - 1, shortPiece, shortPiece + 1, 129, window + 1} {
 			requireSameAsTiktoken(t, strings.Repeat(unit, n))
 		}
 	}
@@ -71,10 +72,26 @@ func TestLongRuns(t *testing.T) {
 	assert.Equal(t, 125_000, O200k(strings.Repeat("a", 1_000_000)))
 }
 
+func TestWindowsChangeNothing(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		var text strings.Builder
+		alphabet := rapid.SampledFrom([][]string{{"a", "b"}, {" ", "\t", "\n"}, {"=", "-", "*"}, {"the", "in", "g", "e"}, {"中", "文", "é"}}).Draw(t, "alphabet")
+		longest := rapid.SampledFrom([]int{3, 300}).Draw(t, "longest")
+		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		for text.Len() < 5*window {
+			text.WriteString(strings.Repeat(alphabet[random.IntN(len(alphabet))], 1+random.IntN(longest)))
+		}
+		for _, v := range []*vocabulary{o200k(), cl100k()} {
+			require.Equal(t, v.merge(nil, text.String(), 0, text.Len(), noRank), v.mergeByWindows(nil, text.String(), 0, text.Len(), noRank))
+		}
+	})
+}
+
 func TestEveryTokenHasItsRank(t *testing.T) {
 	for name, v := range map[string]*vocabulary{"o200k_base": o200k(), "cl100k_base": cl100k()} {
 		ranks, err := loader.NewOfflineLoader().LoadTiktokenBpe(name + ".tiktoken")
 		require.NoError(t, err)
+		require.Len(t, ranks, cap(v.keys))
 		for token, rank := range ranks {
 			if got := v.rank(token, 0, len(token)); got != uint32(rank) || len(token) > 128 {
 				t.Fatalf("%s: %q has rank %d, want %d and at most 128 bytes", name, token, got, rank)

@@ -11,21 +11,47 @@ type merges [1 << mergesBits]struct{ start, end, tokens int }
 
 const mergesBits = 7
 
-func (m *merges) merge(v *vocabulary, text string, start, end int, limit uint32) int {
+// count returns how many tokens the piece text[start:end] becomes.
+func (m *merges) count(v *vocabulary, text string, start, end int, limit uint32) int {
 	last := &m[spread(v.key(text, start, end), mergesBits)]
 	if text[last.start:last.end] != text[start:end] {
-		last.start, last.end, last.tokens = start, end, v.merge(text, start, end, limit)
+		var room [shortPiece]uint8
+		last.start, last.end, last.tokens = start, end, len(v.mergeByWindows(room[:0], text, start, end, limit))
 	}
 	return last.tokens
 }
 
-// merge returns how many tokens text[start:end] becomes. It begins with single
-// bytes, and keeps joining the two neighbours that make the token of lowest
-// rank, the leftmost first, while that rank is below the limit.
-//
-// A tournament tree finds each such pair in logarithmic time, so a long run of
-// one character costs little more for each byte than a word does.
-func (v *vocabulary) merge(text string, start, end int, limit uint32) int {
+// window is how many more bytes of a long piece are merged at a time.
+const window = 2048
+
+// mergeByWindows gives what merge does, in linear time and little memory. It
+// relies on a property of byte pair encoding: a run of tokens is the encoding of
+// its text exactly if each two neighbours are the encoding of theirs. So each
+// window is merged with the last few tokens before it, and if the first of those
+// comes out as it was, all before it stand too.
+func (v *vocabulary) mergeByWindows(tokens []uint8, text string, start, end int, limit uint32) []uint8 {
+	done := min(start+window, end)
+	tokens = v.merge(tokens, text, start, done, limit)
+	var tail []uint8
+	for redo := 2; done < end; {
+		keep, from, to := max(len(tokens)-redo, 0), done, min(done+window, end)
+		for _, length := range tokens[keep:] {
+			from -= int(length)
+		}
+		if tail = v.merge(tail[:0], text, from, to, limit); keep == 0 || tail[0] == tokens[keep] {
+			tokens, done, redo = append(tokens[:keep], tail...), to, 2
+		} else {
+			redo *= 2
+		}
+	}
+	return tokens
+}
+
+// merge appends the lengths of the tokens that text[start:end] becomes. It
+// begins with single bytes, and keeps joining the two neighbours that make the
+// token of lowest rank, the leftmost first, while that rank is below the limit.
+// A tournament tree finds each such pair.
+func (v *vocabulary) merge(tokens []uint8, text string, start, end int, limit uint32) []uint8 {
 	size := end - start
 	leaves := 1 << bits.Len(uint(size-1))
 
@@ -33,7 +59,7 @@ func (v *vocabulary) merge(text string, start, end int, limit uint32) int {
 	// before[i] bytes; no token has more than 128. The tree's leaf i holds the
 	// rank of that part joined to the next.
 	var (
-		shortTree                [2 * shortPiece]uint32
+		shortTree                [2 * shortPiece]uint64
 		shortLength, shortBefore [shortPiece]uint8
 	)
 	tree, length, before := tournament(shortTree[:]), shortLength[:], shortBefore[:]
@@ -45,18 +71,17 @@ func (v *vocabulary) merge(text string, start, end int, limit uint32) int {
 		length[i], before[i] = 1, 1
 	}
 	for i := range size - 1 {
-		tree[leaves+i] = v.pairRank(text, start+i)
+		tree[leaves+i] = entry(v.pairRank(text, start+i), i)
 	}
 	for i := size - 1; i < leaves; i++ {
-		tree[leaves+i] = noRank
+		tree[leaves+i] = entry(noRank, i)
 	}
 	for node := leaves - 1; node > 0; node-- {
 		tree[node] = min(tree[2*node], tree[2*node+1])
 	}
 
-	parts := size
-	for ; tree[1] < limit; parts-- {
-		left := tree.winner()
+	for tree[1] < entry(limit, 0) {
+		left := int(uint32(tree[1]))
 		right := left + int(length[left])
 		next := right + int(length[right])
 		length[left] += length[right]
@@ -73,32 +98,25 @@ func (v *vocabulary) merge(text string, start, end int, limit uint32) int {
 			tree.set(previous, v.rank(text, start+previous, start+next))
 		}
 	}
-	return parts
+	for i := 0; i < size; i += int(length[i]) {
+		tokens = append(tokens, length[i])
+	}
+	return tokens
 }
 
 // A tournament is a binary tree in which each node holds the least of its
 // leaves. The root is at 1, and the leaves are the second half.
-type tournament []uint32
+type tournament []uint64
 
-// winner returns the first leaf that holds the least rank.
-func (t tournament) winner() int {
-	leaves, least := len(t)/2, t[1]
-	node := 1
-	for node < leaves {
-		node *= 2
-		if t[node] != least {
-			node++
-		}
-	}
-	return node - leaves
-}
+// entry orders the leaves by rank, and then by position.
+func entry(rank uint32, leaf int) uint64 { return uint64(rank)<<32 | uint64(leaf) }
 
 func (t tournament) set(leaf int, rank uint32) {
-	node := len(t)/2 + leaf
-	t[node] = rank
+	node, least := len(t)/2+leaf, entry(rank, leaf)
+	t[node] = least
 	for node > 1 {
-		rank = min(rank, t[node^1])
+		least = min(least, t[node^1])
 		node >>= 1
-		t[node] = rank
+		t[node] = least
 	}
 }

@@ -7,28 +7,29 @@ import (
 	"encoding/binary"
 	"hash/maphash"
 	"math"
+	"math/bits"
 
 	"github.com/pkoukk/tiktoken-go-loader/assets"
 )
 
 const (
-	slotBits = 19 // o200k_base fills 38% of the slots
-	slots    = 1 << slotBits
-
 	// maxInline is the longest token that is its own key.
 	maxInline = 7
 
-	noRank = math.MaxUint32
+	rankBits = 18
+	rankMask = 1<<rankBits - 1
+	noRank   = math.MaxUint32
 )
 
-// A vocabulary is an open-addressed table from tokens to ranks.
+// A vocabulary is a hash table from tokens to ranks. Waiting for memory is most
+// of the cost of counting, so the table is as small as can be, and what a hit
+// must check is in order of rank, where common tokens lie together.
 //
-// The key of a short token is its bytes with its length on top, so that most
-// look-ups read one word. The key of a long token is a hash, and a match is
-// confirmed against the token itself.
+// The key of a short token is its bytes with its length on top. The key of a
+// long one is a hash, and a match is confirmed against the token itself.
 type vocabulary struct {
-	keys  [slots]uint64 // 0 is a free slot
-	ranks [slots]uint32
+	slots []uint32        // a tag from the key over a rank, or 0; open-addressed
+	keys  []uint64        // by rank
 	pairs [1 << 16]uint32 // the ranks of two-byte tokens, with which each merge starts
 	seed  maphash.Seed
 
@@ -38,25 +39,25 @@ type vocabulary struct {
 }
 
 // loadVocabulary reads a file that has a line for each token, in order of rank.
-func loadVocabulary(name string) *vocabulary {
+func loadVocabulary(name string, tokens int) *vocabulary {
 	file, err := assets.Assets.Open(name + ".tiktoken")
 	must(err)
 	defer file.Close()
 
-	// These are about the sizes that o200k_base, the larger, needs.
-	const tokens, longBytes = 200_000, 800_000
-	v := &vocabulary{seed: maphash.MakeSeed(), long: make([]byte, 0, longBytes), starts: make([]uint32, 1, tokens)}
+	v := &vocabulary{
+		slots: make([]uint32, 1<<bits.Len(uint(2*tokens))), keys: make([]uint64, 0, tokens), seed: maphash.MakeSeed(),
+		long: make([]byte, 0, 4*tokens), starts: make([]uint32, 1, tokens+1),
+	}
 	for i := range v.pairs {
 		v.pairs[i] = noRank
 	}
 	var token []byte
-	keys := make([]uint64, 0, tokens)
 	lines := bufio.NewScanner(file)
 	for rank := uint32(0); lines.Scan(); rank++ {
 		encoded, _, _ := bytes.Cut(lines.Bytes(), []byte(" "))
 		token, err = base64.StdEncoding.AppendDecode(token[:0], encoded)
 		must(err)
-		keys = append(keys, v.key(string(token), 0, len(token)))
+		v.keys = append(v.keys, v.key(string(token), 0, len(token)))
 		switch {
 		case len(token) == 2:
 			v.pairs[binary.LittleEndian.Uint16(token)] = rank
@@ -68,12 +69,12 @@ func loadVocabulary(name string) *vocabulary {
 	must(lines.Err())
 
 	// A loop of its own lets the processor overlap the cache misses.
-	for rank, key := range keys {
-		slot := spread(key, slotBits)
-		for v.keys[slot] != 0 {
-			slot = (slot + 1) % slots
+	for rank, key := range v.keys {
+		slot, tag := v.place(key)
+		for v.slots[slot] != 0 {
+			slot = v.after(slot)
 		}
-		v.keys[slot], v.ranks[slot] = key, uint32(rank)
+		v.slots[slot] = tag | uint32(rank)
 	}
 	return v
 }
@@ -97,33 +98,26 @@ func (v *vocabulary) key(text string, start, end int) uint64 {
 }
 
 // spread hashes a key to a number of that many bits.
-func spread(key uint64, bits int) uint64 { return key * 0x9E3779B97F4A7C15 >> (64 - bits) }
+func spread(key uint64, width int) uint64 { return key * 0x9E3779B97F4A7C15 >> (64 - width) }
 
-// find returns the slot of text[start:end], if that is a token.
-func (v *vocabulary) find(text string, start, end int) (slot uint64, ok bool) {
-	key := v.key(text, start, end)
-	for slot = spread(key, slotBits); v.keys[slot] != 0; slot = (slot + 1) % slots {
-		if v.keys[slot] != key {
-			continue
-		}
-		if end-start <= maxInline {
-			return slot, true
-		}
-		if rank := v.ranks[slot]; string(v.long[v.starts[rank]:v.starts[rank+1]]) == text[start:end] {
-			return slot, true
-		}
-	}
-	return 0, false
+// place returns the slot at which the search for a key begins, and its tag,
+// which is never 0.
+func (v *vocabulary) place(key uint64) (slot int, tag uint32) {
+	hash := spread(key, 32)
+	return int(hash * uint64(len(v.slots)) >> 32), uint32(hash)<<rankBits | 1<<31
 }
 
-func (v *vocabulary) has(text string, start, end int) bool {
-	_, ok := v.find(text, start, end)
-	return ok
-}
+func (v *vocabulary) after(slot int) int { return (slot + 1) & (len(v.slots) - 1) }
 
+// rank returns the rank of text[start:end], or noRank if that is not a token.
 func (v *vocabulary) rank(text string, start, end int) uint32 {
-	if slot, ok := v.find(text, start, end); ok {
-		return v.ranks[slot]
+	key := v.key(text, start, end)
+	for slot, tag := v.place(key); v.slots[slot] != 0; slot = v.after(slot) {
+		rank := v.slots[slot] ^ tag
+		if rank <= rankMask && v.keys[rank] == key &&
+			(end-start <= maxInline || string(v.long[v.starts[rank]:v.starts[rank+1]]) == text[start:end]) {
+			return rank
+		}
 	}
 	return noRank
 }
