@@ -23,6 +23,7 @@ func commands() []*cobra.Command {
 		countCommand(),
 		checkCommand(),
 		fitCommand(),
+		replayCommand(),
 		transcriptCommand(),
 		recallCommand(),
 		rememberCommand(),

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/replay"
+	"github.com/spf13/cobra"
+)
+
+type replayFlags struct {
+	input
+	opts       winnow.Options
+	strategies []string
+	json       bool
+	html       string
+}
+
+func replayCommand() *cobra.Command {
+	var f replayFlags
+	cmd := &cobra.Command{
+		Use:   "replay FILE...",
+		Short: "Compare strategies on recorded conversations",
+		Long: `Compare strategies on recorded conversations.
+
+Each FILE is a request body or an array of messages that holds a whole
+conversation. Every request that led to a reply in it is fitted by each strategy
+and scored. No model is called.`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("give at least one FILE, or - for standard input")
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	f.addFlags(cmd)
+	addNumberFlag(cmd, &f.opts.Budget, "budget", 1, "the limit for each prompt, in `tokens` (default: the window less the reserve)")
+	addNumberFlag(cmd, &f.opts.Window, "window", 1, "the context window, in `tokens` (default: the model's)")
+	cmd.Flags().StringArrayVar(&f.strategies, "strategy", []string{"auto", "evict", "selective", "token-window", "truncate"},
+		"a strategy's `name`, or a chain with commas; repeat the flag for each row")
+	cmd.Flags().BoolVar(&f.json, "json", false, "print the scores as JSON")
+	cmd.Flags().StringVar(&f.html, "html", "", "also write a page of charts to `FILE`")
+	return cmd
+}
+
+func (f *replayFlags) run(cmd *cobra.Command, paths []string) error {
+	if err := checkPagePath(f.html, paths); err != nil {
+		return err
+	}
+	comparison, err := f.compare(cmd, paths)
+	if err != nil {
+		return err
+	}
+	if f.json {
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(comparison.Summary())
+	} else {
+		err = comparison.Summary().WriteTable(cmd.OutOrStdout())
+	}
+	if err != nil || f.html == "" {
+		return err
+	}
+	var page bytes.Buffer
+	if err := comparison.WriteHTML(&page); err != nil {
+		return err
+	}
+	return os.WriteFile(f.html, page.Bytes(), 0o666)
+}
+
+// checkPagePath keeps the page from replacing a conversation, as it would after
+// "--html *.json".
+func checkPagePath(page string, inputs []string) error {
+	existing, err := os.Stat(page)
+	if err != nil {
+		return nil //nolint:nilerr // There is nothing to replace, and writing reports any other cause.
+	}
+	clash := filepath.Ext(page) == ".json"
+	for _, path := range inputs {
+		input, err := os.Stat(path)
+		clash = clash || err == nil && os.SameFile(existing, input)
+	}
+	if clash {
+		return fmt.Errorf("--html would overwrite %s: give it a name of its own, such as replay.html", page)
+	}
+	return nil
+}
+
+func (f *replayFlags) compare(cmd *cobra.Command, paths []string) (*replay.Comparison, error) {
+	var candidates []replay.Candidate
+	for _, name := range f.strategies {
+		strategy, err := parseStrategy(name, strategyConfig{})
+		if err != nil {
+			return nil, err
+		}
+		candidates = append(candidates, replay.Candidate{Name: name, Strategy: strategy})
+	}
+
+	var recordings []*replay.Recording
+	steps := 0
+	reading := newProgress(cmd.ErrOrStderr(), "read %d of %d files", len(paths))
+	for _, path := range paths {
+		r, err := f.record(cmd, path)
+		if err != nil {
+			return nil, err
+		}
+		recordings = append(recordings, r)
+		steps += r.Steps()
+		reading.advance()
+	}
+	fitting := newProgress(cmd.ErrOrStderr(), "replayed %d of %d requests", steps*(1+len(candidates)))
+	return replay.Compare(cmd.Context(), recordings, candidates, fitting.advance)
+}
+
+func (f *replayFlags) record(cmd *cobra.Command, path string) (*replay.Recording, error) {
+	req, err := f.read(cmd, path)
+	if err != nil {
+		return nil, err
+	}
+	if path == "-" {
+		path = "standard input"
+	}
+	if req.Remote {
+		cmd.PrintErrf("%s: part of the history is on the provider's server, and is not replayed\n", path)
+	}
+	r, err := replay.New(cmd.Context(), path, req.Messages, req.Options(f.opts))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return r, nil
+}
