@@ -42,9 +42,9 @@ func (e *engine) newCut(v view, forced bool) *cut {
 		c.splitHead()
 	}
 	if e.rules.BindsThinking {
-		c.head, c.view = c.stripThinking(c.head), c.stripThinking(c.view)
+		const reason = "its thinking was bound to the history before a cut"
+		c.head, c.view = c.stripThinking(c.head, reason), c.stripThinking(c.view, reason)
 	}
-	c.bounds = roundBounds(c.msgs, pairUp(c.msgs))
 	c.findRequired()
 	return c
 }
@@ -70,12 +70,11 @@ func (c *cut) round(i int) (lo, hi int) {
 	return c.bounds[r], c.bounds[r+1]
 }
 
-// stripThinking removes the thinking that no longer matches its prefix.
-func (c *cut) stripThinking(v view) view {
+// stripThinking returns v without its thinking.
+func (c *cut) stripThinking(v view, reason string) view {
 	if !anyHas(v.msgs, BlockThinking) {
 		return v
 	}
-	const reason = "its thinking was bound to the history before a cut"
 	out := newView(len(v.msgs))
 	for i, m := range v.msgs {
 		if !m.has(BlockThinking) {
@@ -97,6 +96,7 @@ func (c *cut) stripThinking(v view) view {
 }
 
 func (c *cut) findRequired() {
+	c.bounds = roundBounds(c.msgs, pairUp(c.msgs))
 	c.required = make([]bool, len(c.msgs))
 	c.request = lastRequest(c.msgs)
 	if len(c.msgs) == 0 {
@@ -149,17 +149,8 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 	if err := ctx.Err(); err != nil {
 		return assembly{}, err
 	}
-	if least := c.size(c.assemble(nil).view); least > e.limit {
-		c.view = c.view.clone()
-		rest := c.size(c.view) - least
-		clipped, err := c.clip(c.view, c.required, least, e.target-min(rest, e.target/2))
-		if err != nil {
-			return assembly{}, err
-		}
-		c.prepared = append(c.prepared, clipped...)
-		if least = c.size(c.assemble(nil).view); least > e.room && !c.mayClear() {
-			return assembly{}, e.fitError(least)
-		}
+	if err := c.shrinkRequired(); err != nil {
+		return assembly{}, err
 	}
 
 	out, err := e.strategy.Reduce(ctx, c.input())
@@ -185,7 +176,7 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 	if size > e.room {
 		// Clipping is for a newest round that is too large, and must not stand
 		// in for a strategy that fell short.
-		if rest := size - c.size(c.assemble(nil).view); rest <= e.limit*3/4 {
+		if rest := size - c.least(); rest <= e.limit*3/4 {
 			if next.clipped, err = c.clip(next.view, next.required, size, e.limit); err != nil {
 				return assembly{}, err
 			}
@@ -197,6 +188,38 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 	}
 	return next, nil
 }
+
+// shrinkRequired clips what is required, if that alone is over the limit. It
+// does so before the strategy runs, so that smaller messages can stay, and so
+// that no model is called for a request that cannot fit.
+func (c *cut) shrinkRequired() error {
+	e := c.e
+	least := c.least()
+	if least <= e.limit {
+		return nil
+	}
+	given := c.view
+	c.view = given.clone()
+	clipped, err := c.clip(c.view, c.required, least, e.target-min(c.size(given)-least, e.target/2))
+	if err != nil {
+		return err
+	}
+	if least = c.least(); least > e.room && e.rules.NoLoneThinking && anyHas(c.msgs[c.newest:], BlockThinking) {
+		// Reasoning cannot be clipped. Where it is a message of its own, the rest
+		// of its response can be sent without it.
+		c.view = given.slice(0, c.newest)
+		c.extend(c.stripThinking(given.slice(c.newest, len(given.msgs)), "its reasoning alone is too large for the budget"))
+		c.findRequired()
+		return c.shrinkRequired()
+	}
+	if c.prepared = append(c.prepared, clipped...); least > e.room && !c.mayClear() {
+		return e.fitError(least)
+	}
+	return nil
+}
+
+// least returns the size of what is required.
+func (c *cut) least() int { return c.size(c.assemble(nil).view) }
 
 // mayClear reports whether the strategy is worth asking although what is
 // required cannot fit: one that needs no budget may want no messages at all.

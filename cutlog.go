@@ -110,7 +110,7 @@ func (l *cutLog) resume() (w *walker, from int) {
 	}
 	if seen >= 0 {
 		e.push(w, e.source.slice(from, l.lengths[seen]))
-		from, w.floor = l.lengths[seen], last.Floor
+		from, w.floor, w.failures, w.retryAt = l.lengths[seen], last.Floor, last.failures, last.retryAt
 	}
 	// If the trigger was lowered since, the view has yet to be cut for it.
 	if w.floor > e.trigger {
@@ -119,22 +119,35 @@ func (l *cutLog) resume() (w *walker, from int) {
 	return w, from
 }
 
-// save records the walker's newest cut and, in a State, that this request was
-// fitted: under the history, and under the view for those who feed that back.
-func (l *cutLog) save(w *walker) {
-	e := l.e
-	if l.state == nil || l.state == &replayed && (e.opts.ForceCut || w.unrepeatable) {
-		return
+// put records the walker as it is after the request of that length.
+func (l *cutLog) put(w *walker, length int) {
+	key := func(length int) historyKey {
+		i, _ := slices.BinarySearch(l.lengths, length)
+		return l.keys[i]
 	}
-	if w.fresh {
-		i, _ := slices.BinarySearch(l.lengths, w.covers)
-		l.state.put(l.keys[i], entry{Floor: e.size(w.last), Cut: e.record(w.last, w.covers)})
+	if w.unsaved {
+		l.state.put(key(w.covers), entry{Floor: l.e.size(w.last), Cut: l.e.record(w.last, w.covers)})
+		w.unsaved = false
 	}
-	if l.state == &replayed {
-		return
-	}
-	l.state.put(l.keys[len(l.keys)-1], entry{Floor: w.floor})
+	l.state.put(key(length), entry{Floor: w.floor, failures: w.failures, retryAt: w.retryAt})
 	l.state.prune(l.keys)
+}
+
+// saveReplay remembers, for this process, any work that replay did up to the
+// request of that length.
+func (l *cutLog) saveReplay(w *walker, length int) {
+	if l.state == &replayed && (w.unsaved || w.failures > 0) {
+		l.put(w, length)
+	}
+}
+
+// saveRequest records the present request in the State: under its history, and
+// under its view for those who feed that back.
+func (l *cutLog) saveRequest(w *walker) {
+	if l.state == nil || l.state == &replayed {
+		return
+	}
+	l.put(w, len(l.keys))
 	if w.covers > 0 && len(w.msgs) > 0 {
 		keys := storedKeys(w.msgs)
 		l.state.put(keys[len(keys)-1], entry{Floor: w.floor})

@@ -60,7 +60,10 @@ func TestSupersededContentLeavesFirst(t *testing.T) {
 func TestActiveContentLeavesLast(t *testing.T) {
 	history := slices.Concat(reads("a", "b", "c", "d", "e"), round("x", "edit_file", "pkg/a.go", "ok"), round("y", "list_files", ".", "pkg"))
 	assert.Equal(t, []int{4, 6, 8}, withFate(evictOnce(t, winnow.Evict{}, history, 1500), winnow.Evicted))
-	assert.Equal(t, []int{2, 4, 6, 8, 10}, withFate(evictOnce(t, winnow.Evict{}, history, 2800), winnow.Evicted))
+
+	res := evictOnce(t, winnow.Evict{}, history, 2150)
+	assert.Equal(t, []int{4, 6, 8, 10}, withFate(res, winnow.Evicted))
+	assert.Equal(t, []int{2}, withFate(res, winnow.Clipped), "the source in hand gives up only its middle")
 }
 
 func TestAnErrorStaysUntilItIsFixed(t *testing.T) {

@@ -97,6 +97,16 @@ func TestReasoningWithoutTextIsNotEmpty(t *testing.T) {
 	assert.Equal(t, "U", notate(fit(t, winnow.SlidingWindow{Keep: 2}, history, opts).Messages))
 }
 
+func TestReasoningLargerThanTheBudgetIsLeftOutLast(t *testing.T) {
+	history := parse("U A:th A:c1 T:r1")
+	history[1].Blocks[0].Signature, history[3].Blocks[0].Text = strings.Repeat("QUJD", 10_000), prose("r1", 1000)
+	opts := winnow.Options{Model: "gpt-5", Format: winnow.FormatOpenAIResponses}
+	opts.Budget = count(t, history, opts) - 500
+	assert.Equal(t, "U A:th A:c1 T:r1", notate(fit(t, winnow.Auto{}, history, opts).Messages))
+	opts.Budget = 2000
+	assert.Equal(t, slices.Delete(slices.Clone(history), 1, 2), fit(t, winnow.Auto{}, history, opts).Messages)
+}
+
 func TestNoCharacterIsCutInTwo(t *testing.T) {
 	history := toolLoop(1, 1)
 	history[3].Blocks[0].Text = strings.Repeat("a🙂é世", 2000)

@@ -173,7 +173,7 @@ func checkKept(t *rapid.T, history []winnow.Message, res winnow.Result, rules wi
 		stays := outcomes[i+len(round)-1].At >= 0
 		for _, m := range round {
 			at, thinking := outcomes[i].At, blocksOf(m, winnow.BlockThinking)
-			if !rules.BindsThinking || len(thinking) < len(m.Blocks) {
+			if len(thinking) < len(m.Blocks) || !rules.BindsThinking && !strings.Contains(outcomes[i].Reason, "reasoning alone is too large") {
 				require.Equal(t, stays, at >= 0, "the round of message %d is split", i)
 			}
 			if at >= 0 {

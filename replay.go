@@ -24,11 +24,9 @@ type walker struct {
 
 	// last is the view that the newest cut made, and covers is how many of the
 	// source's messages it stands for. covers is 0 if no cut was made.
-	last   view
-	covers int
-	// fresh says that this call made that cut, and unrepeatable that replay
-	// might not try it again.
-	fresh, unrepeatable bool
+	last    view
+	covers  int
+	unsaved bool // that cut is not on record
 }
 
 func (e *engine) newWalker() *walker { return &walker{tally: e.newTally()} }
@@ -61,23 +59,32 @@ func (e *engine) run(ctx context.Context) (*walker, error) {
 		e.report.Cut = w.covers == from
 		return w, nil // This very request has been fitted before.
 	}
-	for _, point := range points {
-		if point <= from && point < len(e.source.msgs) {
-			continue
-		}
-		e.push(w, e.source.slice(from, point))
-		from = point
-		present := point == len(e.source.msgs)
-		if err := e.step(ctx, w, point, present); err != nil {
-			if present && e.report.Usage.Calls > 0 && ctx.Err() == nil {
-				log.save(w) // so that the next request holds off
+	for _, point := range points[:len(points)-1] {
+		if point > from {
+			e.push(w, e.source.slice(from, point))
+			from = point
+			if err := e.step(ctx, w, point, false); err != nil {
+				return nil, err
 			}
-			return nil, err
 		}
 	}
-	e.report.Cut = w.covers == len(e.source.msgs) && w.covers > 0
-	log.save(w)
-	return w, nil
+	log.saveReplay(w, from)
+
+	end := len(e.source.msgs)
+	e.push(w, e.source.slice(from, end))
+	// Past patience, a later replay might not try this request's cut again.
+	repeatable := !e.opts.ForceCut && w.failures < patience
+	err := e.step(ctx, w, end, true)
+	if err == nil && repeatable {
+		log.saveReplay(w, end)
+	}
+	// A request that could not fit, or whose summary failed, is recorded too, so
+	// that the next does not go through it again.
+	if ctx.Err() == nil && (err == nil || e.report.Usage.Calls > 0 || errors.As(err, new(*FitError))) {
+		log.saveRequest(w)
+	}
+	e.report.Cut = w.covers == end && end > 0
+	return w, err
 }
 
 // requestPoints returns the lengths at which messages was sent to the model,
@@ -164,7 +171,7 @@ func (e *engine) settle(ctx context.Context, w *walker, v view, point int) error
 	}
 	next.floor = next.total()
 	next.last, next.covers = next.slice(0, len(next.msgs)), point
-	next.fresh, next.unrepeatable = true, w.unrepeatable || w.failures >= patience
+	next.unsaved = true
 	*w = *next
 	return nil
 }

@@ -44,6 +44,8 @@ type entry struct {
 	Floor int `json:"floor,omitzero"`
 	// Cut is set if a cut was made at that very request.
 	Cut *record `json:"cut,omitzero"`
+
+	failures, retryAt int // as in a walker; only to save time, so not stored
 }
 
 func (e entry) bytes() int { return 128 + e.Cut.bytes() }
