@@ -18,8 +18,9 @@ const (
 	benchBudget = 32_000
 
 	// stride is how many steps a warm benchmark takes before it starts over. It
-	// is enough to hold several cuts, so that they weigh in the mean.
-	stride = 50
+	// is enough to hold cuts, so that they weigh in the mean. The history has
+	// the stated length at the middle step.
+	stride = 200
 )
 
 // eachCase runs a benchmark for each library at each length of history, and
@@ -67,7 +68,7 @@ func BenchmarkWarm(b *testing.B) {
 		s, err := c.start(b.Context(), benchBudget)
 		require.NoError(b, err)
 		a := newAuthor(terse)
-		for part := range slices.Chunk(a.history(n-stride), 2*stride) {
+		for part := range slices.Chunk(a.history(n-stride), 100) {
 			timeStep(b, s, part)
 		}
 		timeRounds(b, s, a)

@@ -7,11 +7,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/replay"
 	"github.com/spf13/cobra"
 )
+
+// replayed is the strategies that call no model. Evict and Selective cannot
+// shrink a long history on their own, so each has a window to fall back on.
+var replayed = []string{"auto", "evict,token-window", "fold", "selective,token-window", "token-window", "sliding-window", "truncate"}
 
 type replayFlags struct {
 	input
@@ -42,7 +47,7 @@ and scored. No model is called.`,
 	f.addFlags(cmd)
 	addNumberFlag(cmd, &f.opts.Budget, "budget", 1, "the limit for each prompt, in `tokens` (default: the window less the reserve)")
 	addNumberFlag(cmd, &f.opts.Window, "window", 1, "the context window, in `tokens` (default: the model's)")
-	cmd.Flags().StringArrayVar(&f.strategies, "strategy", []string{"auto", "evict", "selective", "token-window", "truncate"},
+	cmd.Flags().StringArrayVar(&f.strategies, "strategy", replayed,
 		"a strategy's `name`, or a chain with commas; repeat the flag for each row")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the scores as JSON")
 	cmd.Flags().StringVar(&f.html, "html", "", "also write a page of charts to `FILE`")
@@ -95,6 +100,9 @@ func checkPagePath(page string, inputs []string) error {
 func (f *replayFlags) compare(cmd *cobra.Command, paths []string) (*replay.Comparison, error) {
 	var candidates []replay.Candidate
 	for _, name := range f.strategies {
+		if strings.Contains(name, "compact") {
+			return nil, errors.New("compact needs a summariser, and replay calls no model: fold is the nearest strategy without one")
+		}
 		strategy, err := parseStrategy(name, strategyConfig{})
 		if err != nil {
 			return nil, err
