@@ -137,7 +137,7 @@ func (c Client) post(ctx context.Context, format winnow.Format, path string, req
 
 	var failure error
 	text, err := backoff.Retry(ctx, func() (string, error) {
-		text, resp, err := c.attempt(ctx, address, header, body)
+		text, resp, err := c.attempt(ctx, address, header, body) //nolint:bodyclose // attempt closes it
 		failure = err
 		if err == nil {
 			return text, nil

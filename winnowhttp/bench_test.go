@@ -35,7 +35,8 @@ func BenchmarkWarmRoundTrip(b *testing.B) {
 			var report winnow.Report
 			transport := &Transport{Base: provider, Options: opts, OnReport: func(_ context.Context, r winnow.Report) { report = r }}
 			roundTrip := func() {
-				resp := must(transport.RoundTrip(must(http.NewRequest(http.MethodPost, messagesURL, bytes.NewReader(body)))))
+				resp, err := transport.RoundTrip(must(http.NewRequest(http.MethodPost, messagesURL, bytes.NewReader(body))))
+				require.NoError(b, err)
 				must(io.Copy(io.Discard, resp.Body))
 				require.NoError(b, resp.Body.Close())
 			}

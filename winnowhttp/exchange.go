@@ -8,13 +8,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/wire"
 )
-
-// maxOverflowRetries is how often a request is cut again for its size.
-const maxOverflowRetries = 2
 
 // An exchange is one request to a model, through all its attempts.
 type exchange struct {
@@ -29,8 +27,17 @@ type exchange struct {
 	decoded      *wire.Request
 	model        string // as the request names it
 	conversation *Conversation
-	account      digest
-	thread       digest // the account and the conversation's opening message
+
+	// The keys of what is learned, each narrower than the one before. A limit
+	// that was inferred holds only under the reply limit that it was met with,
+	// since that may have been what was too large.
+	account digest // the server, the credentials and the model
+	replies digest // and the reply limit
+	thread  digest // and the conversation's opening message
+
+	sent      [][]byte // the bodies so far
+	overflows int
+	unbound   bool // the provider has refused thinking
 }
 
 // exchangeKey holds the exchange in the context of all that is done for it. A
@@ -102,9 +109,10 @@ func (x *exchange) decode(raw []byte) (err error) {
 
 	x.model = cmp.Or(x.decoded.Model, x.at.model)
 	x.account = accountOf(x.req, x.at, x.model)
-	x.thread = x.account
+	x.replies = hash(string(x.account[:]), strconv.Itoa(x.decoded.Reserve))
+	x.thread = x.replies
 	if i := slices.IndexFunc(history, func(m winnow.Message) bool { return m.Role != winnow.RoleSystem }); i >= 0 {
-		x.thread = hash(string(x.account[:]), history[i].Ref())
+		x.thread = hash(string(x.replies[:]), history[i].Ref())
 	}
 	return nil
 }
@@ -118,12 +126,12 @@ func (x *exchange) options() winnow.Options {
 	if o.State == nil && x.conversation.Session == nil {
 		o.State = x.transport.accounts.state(x.account)
 	}
-	return x.transport.accounts.limit(x.account, x.thread).apply(o)
+	return x.transport.accounts.limit(x.account, x.replies, x.thread).apply(o)
 }
 
 // fit makes an attempt. Its error is one that the provider cannot judge.
-func (x *exchange) fit(o winnow.Options) (attempt, error) {
-	a := attempt{options: o, body: x.raw}
+func (x *exchange) fit(o winnow.Options) (*attempt, error) {
+	a := &attempt{options: o, body: x.raw}
 	history, session := x.decoded.Messages, x.conversation.Session
 	strategy := x.transport.Strategy
 	if strategy == nil {
@@ -144,11 +152,11 @@ func (x *exchange) fit(o winnow.Options) (attempt, error) {
 	var tooLarge *winnow.FitError
 	switch {
 	case x.ctx.Err() != nil:
-		return a, context.Cause(x.ctx)
+		return nil, context.Cause(x.ctx)
 	case errors.As(err, &tooLarge), errors.Is(err, winnow.ErrSummary):
 		a.unfit = err
 	case err != nil:
-		return a, fmt.Errorf("winnowhttp: %w", err)
+		return nil, fmt.Errorf("winnowhttp: %w", err)
 	case a.unfit == nil:
 		var body []byte
 		if body, a.unfit = x.decoded.Encode(a.Messages); a.unfit == nil && !bytes.Equal(body, x.plain) {
@@ -160,78 +168,4 @@ func (x *exchange) fit(o winnow.Options) (attempt, error) {
 		a.Report.Warnings = append(a.Report.Warnings, unchanged(a.unfit))
 	}
 	return a, nil
-}
-
-// send makes attempts until the provider takes one, or refuses it for a reason
-// that no further cut can cure.
-func (x *exchange) send(a attempt) (*http.Response, error) {
-	var (
-		sent      [][]byte
-		overflows int
-		unbound   bool
-	)
-	for {
-		x.transport.report(x.req.Context(), a.Report)
-		sent = append(sent, a.body)
-		resp, err := x.next(withBody(x.ctx, x.req, a.body))
-		switch {
-		case err != nil || resp == nil || resp.Body == nil:
-			return resp, err
-		case resp.StatusCode == http.StatusOK:
-			resp.Body = newTap(resp, x.at.format, func(v overflow) { x.overflowedInReply(a, v) }, func(tokens int) { x.observe(a, tokens) })
-			return resp, nil
-		case !mayRefuse(resp.StatusCode):
-			return resp, nil
-		}
-
-		var (
-			retry attempt
-			cause string
-		)
-		refusal := peek(resp)
-		if v, ok := overflowOf(x.req, refusal); ok {
-			ceiling := x.learn(a, v, true)
-			if overflows++; overflows > maxOverflowRetries {
-				x.warn(v.String() + ", also after two deeper cuts")
-				return resp, nil
-			}
-			cause = v.String()
-			retry, err = x.cutAgain(ceiling.apply(x.options()), unbound)
-			// The ceiling is in the count as it was, so the count is corrected last.
-			x.observe(a, v.prompt)
-		} else if winnow.IsThinkingRefusal(errors.New(refusal)) && !unbound {
-			cause, unbound = "the provider refused thinking that was made on another prefix", true
-			retry, err = x.cutAgain(a.options, unbound)
-		} else {
-			return resp, nil
-		}
-
-		if err == nil && retry.unfit == nil && slices.ContainsFunc(sent, func(body []byte) bool { return bytes.Equal(body, retry.body) }) {
-			retry.unfit = errors.New("a cut changes nothing")
-		}
-		if err == nil && retry.unfit != nil {
-			x.transport.report(x.req.Context(), winnow.Report{Usage: retry.Report.Usage, Warnings: []string{
-				fmt.Sprintf("%s, and the request was not sent again: %v", cause, retry.unfit),
-			}})
-			return resp, nil
-		}
-		_ = resp.Body.Close()
-		if err != nil {
-			return nil, err
-		}
-		a = retry
-		a.Report.Warnings = append(a.Report.Warnings, cause+", so the request was cut and sent again")
-	}
-}
-
-// cutAgain fits the history with a cut at this request. If the provider has
-// refused thinking, the model binds it, whatever its name suggests.
-func (x *exchange) cutAgain(o winnow.Options, bindsThinking bool) (attempt, error) {
-	o.ForceCut = true
-	if resolved, err := o.Resolved(); err == nil && bindsThinking {
-		rules := *resolved.Rules
-		rules.BindsThinking = true
-		o.Rules = &rules
-	}
-	return x.fit(o)
 }

@@ -14,7 +14,7 @@ import (
 const observeTimeout = 5 * time.Second
 
 // observe corrects later estimates by the provider's count of an attempt.
-func (x *exchange) observe(a attempt, tokens int) {
+func (x *exchange) observe(a *attempt, tokens int) {
 	if a.unfit != nil || tokens == 0 {
 		return
 	}
@@ -33,7 +33,7 @@ func (x *exchange) observe(a attempt, tokens int) {
 
 // learn remembers the limit that an attempt met, and returns the limit for a
 // retry.
-func (x *exchange) learn(a attempt, v overflow, retrying bool) limit {
+func (x *exchange) learn(a *attempt, v overflow, retrying bool) limit {
 	tokens := a.Report.After
 	if a.unfit != nil {
 		// Options that cannot be counted with cannot be retried with either.
@@ -50,30 +50,37 @@ func (x *exchange) learn(a attempt, v overflow, retrying bool) limit {
 	switch {
 	case v.limit > 0 && retrying && believed(a, v.prompt):
 		// The two figures say it all: the window, and how far off our count is.
-	case v.limit > 0 || slices.ContainsFunc(a.Messages, hasUnknownSize):
+	case v.limit > 0 || a.hasUnknownSize():
 		// This conversation may be far larger than we counted, and the others
 		// must not be cut down to that count.
 		accounts.lower(x.thread, ceiling)
 	default:
-		accounts.lower(x.account, ceiling)
+		accounts.lower(x.replies, ceiling)
 	}
 	return ceiling
 }
 
 // believed reports whether a state would correct its estimates by this count of
 // an attempt or, if that was not fitted, can be expected to by the retry's.
-func believed(a attempt, tokens int) bool {
+func believed(a *attempt, tokens int) bool {
 	return tokens > 0 && (a.unfit != nil || new(winnow.State).Observe(a.Report, tokens))
 }
 
 // overflowedInReply deals with an overflow that only the caller can retry.
-func (x *exchange) overflowedInReply(a attempt, v overflow) {
+func (x *exchange) overflowedInReply(a *attempt, v overflow) {
 	x.learn(a, v, false)
 	x.warn(v.String() + " after it had begun its reply, so the next request will be smaller")
 }
 
-func hasUnknownSize(m winnow.Message) bool {
-	return slices.ContainsFunc(m.Blocks, func(b winnow.Block) bool {
-		return b.Kind == winnow.BlockMedia || b.Kind == winnow.BlockOpaque || len(b.Content) > 0
-	})
+// hasUnknownSize reports whether the prompt holds, or may come to hold, more
+// than the body shows.
+func (a *attempt) hasUnknownSize() bool {
+	for _, m := range a.Messages {
+		for _, b := range m.Blocks {
+			if b.Kind == winnow.BlockMedia || b.Kind == winnow.BlockOpaque || len(b.Content) > 0 {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(a.options.Tools, func(t winnow.Tool) bool { return t.Type != "" })
 }

@@ -218,6 +218,8 @@ func TestWhoALimitAppliesTo(t *testing.T) {
 		{name: "another key", refused: chat(20), next: chat(20), change: func(r *http.Request) { r.Header.Set("Authorization", "Bearer key-2") }},
 		{name: "a key in the query", refused: chat(20), next: chat(20), change: func(r *http.Request) { r.URL.RawQuery = "key=2" }},
 		{name: "another server", refused: chat(20), next: chat(20), change: func(r *http.Request) { r.URL.Host = "127.0.0.2" }},
+		{name: "another reply limit", refused: chat(20), next: strings.Replace(other, `"max_tokens":500`, `"max_tokens":50`, 1)},
+		{name: "a conversation beside a server tool's", refused: strings.Replace(chat(20), "{", `{"tools":[{"type":"web_search"}],`, 1), next: other},
 		{name: "another model", refused: chat(20), next: chatBody("gpt-4.1", "Read the log.", 20)},
 		{name: "an image's own conversation", refused: withImage, next: withImage + " ", cut: true},
 		{name: "a conversation beside an image's", refused: withImage, next: other},

@@ -23,7 +23,6 @@ const maxTapBytes = 4 << 20
 type tap struct {
 	body     io.ReadCloser
 	format   winnow.Format
-	events   bool   // the body is a stream of server-sent events
 	encoding string // a compressed body can be read only at its end
 
 	// overflowed is called at most once, before the reader sees the overflow.
@@ -33,6 +32,8 @@ type tap struct {
 
 	mu       sync.Mutex // Close may be called during a Read.
 	held     []byte
+	begun    bool
+	events   bool // the body is a stream of server-sent events
 	skipping bool // held outgrew its bound
 	ended    bool
 	refused  bool
@@ -43,7 +44,6 @@ type tap struct {
 func newTap(resp *http.Response, format winnow.Format, overflowed func(overflow), billed func(int)) *tap {
 	return &tap{
 		body: resp.Body, format: format, overflowed: overflowed, billed: billed,
-		events:   strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream"),
 		encoding: contentEncoding(resp.Header),
 	}
 }
@@ -71,7 +71,13 @@ func (t *tap) Close() error {
 }
 
 func (t *tap) write(p []byte) {
-	for t.events && t.encoding == "" {
+	if !t.begun && t.encoding == "" {
+		// Not every server labels its stream, but only JSON opens with a bracket.
+		if p = bytes.TrimLeft(p, " \t\r\n"); len(p) > 0 {
+			t.begun, t.events = true, p[0] != '{' && p[0] != '['
+		}
+	}
+	for t.events {
 		line, rest, found := bytes.Cut(p, []byte("\n"))
 		if !found {
 			break

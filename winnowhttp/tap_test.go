@@ -26,24 +26,21 @@ type lesson struct {
 	overflows []overflow
 }
 
-func (l *lesson) tap(format winnow.Format, events bool, encoding string, body io.Reader) *tap {
+func (l *lesson) tap(format winnow.Format, encoding string, body io.Reader) *tap {
 	resp := &http.Response{Header: http.Header{"Content-Encoding": {encoding}}, Body: io.NopCloser(body)}
-	if events {
-		resp.Header.Set("Content-Type", "text/event-stream; charset=utf-8")
-	}
 	return newTap(resp, format, func(v overflow) { l.overflows = append(l.overflows, v) }, func(n int) { l.bills = append(l.bills, n) })
 }
 
 // learnFrom reads a body whole, a byte at a time and gzipped, and requires
 // that it passes intact and teaches the same each way.
-func learnFrom(t *testing.T, format winnow.Format, events bool, body []byte) lesson {
+func learnFrom(t *testing.T, format winnow.Format, body []byte) lesson {
 	var lessons [3]lesson
 	for i, way := range []struct {
 		encoding string
 		wrap     func(io.Reader) io.Reader
 	}{{"", iotest.DataErrReader}, {"", iotest.OneByteReader}, {"gzip", iotest.HalfReader}} {
 		sent := compress(way.encoding, body)
-		tap := lessons[i].tap(format, events, way.encoding, way.wrap(bytes.NewReader(sent)))
+		tap := lessons[i].tap(format, way.encoding, way.wrap(bytes.NewReader(sent)))
 		require.Equal(t, string(sent), string(must(io.ReadAll(tap))))
 		require.NoError(t, tap.Close())
 		require.Equal(t, lessons[0], lessons[i])
@@ -99,16 +96,16 @@ var replies = []struct {
 
 func TestWhatRepliesTeach(t *testing.T) {
 	for _, tc := range replies {
-		assert.Equal(t, tc.want, learnFrom(t, tc.format, strings.HasPrefix(tc.body, "data:"), []byte(tc.body)), tc.body)
+		assert.Equal(t, tc.want, learnFrom(t, tc.format, []byte(tc.body)), tc.body)
 	}
 }
 
 func FuzzTap(f *testing.F) {
 	for _, tc := range replies {
-		f.Add(string(tc.format), strings.HasPrefix(tc.body, "data:"), []byte(tc.body))
+		f.Add(string(tc.format), []byte(tc.body))
 	}
-	f.Fuzz(func(t *testing.T, format string, events bool, body []byte) {
-		got := learnFrom(t, winnow.Format(format), events, body)
+	f.Fuzz(func(t *testing.T, format string, body []byte) {
+		got := learnFrom(t, winnow.Format(format), body)
 		require.LessOrEqual(t, max(len(got.bills), len(got.overflows)), 1)
 	})
 }
@@ -117,21 +114,21 @@ func TestRecordedReplies(t *testing.T) {
 	dir := filepath.Join(testkit.Corpus(t), "requests", "replies")
 	for line := range strings.Lines(string(must(os.ReadFile(filepath.Join(dir, "index.jsonl"))))) {
 		file := gjson.Get(line, "file").Str
-		format, extension, _ := strings.Cut(file, ".")
+		format, _, _ := strings.Cut(file, ".")
 		body := must(os.ReadFile(filepath.Join(dir, file)))
 		want := lesson{bills: []int{int(gjson.Get(line, "input_tokens").Int())}}
 		if bytes.Contains(body, []byte(`"web_search_call"`)) {
 			want = lesson{}
 		}
-		assert.Equal(t, want, learnFrom(t, winnow.Format(format), extension == "sse", body), file)
+		assert.Equal(t, want, learnFrom(t, winnow.Format(format), body), file)
 	}
 }
 
 func TestATapHoldsABoundedAmount(t *testing.T) {
 	huge := strings.Repeat("x", 3*maxTapBytes)
-	for events, want := range map[bool][]int{true: {9}, false: nil} {
+	for opening, want := range map[string][]int{"data:": {9}, "{": nil} {
 		var l lesson
-		tap := l.tap(winnow.FormatOpenAIChat, events, "", strings.NewReader("data: "+huge+"\n\ndata: {\"usage\":{\"prompt_tokens\":9}}\n\n"))
+		tap := l.tap(winnow.FormatOpenAIChat, "", strings.NewReader(opening+huge+"\n\ndata: {\"usage\":{\"prompt_tokens\":9}}\n\n"))
 		buffer := make([]byte, 64<<10)
 		for err := error(nil); err == nil; {
 			_, err = tap.Read(buffer)
@@ -148,7 +145,7 @@ func TestAStreamIsNotDelayed(t *testing.T) {
 		transport := &Transport{Base: roundTripper(func(*http.Request) (*http.Response, error) {
 			return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}}, Body: reader}, nil
 		})}
-		resp, err := transport.RoundTrip(must(http.NewRequest(http.MethodPost, chatURL, strings.NewReader(chat(1)))))
+		resp, err := transport.RoundTrip(must(http.NewRequest(http.MethodPost, chatURL, strings.NewReader(chat(1))))) //nolint:bodyclose // it is closed during the last read
 		require.NoError(t, err)
 		buffer := make([]byte, 100)
 		for _, piece := range []string{"da", `ta: {"usage"`, ":null}\n\n"} {

@@ -48,6 +48,11 @@ func TestEndpoints(t *testing.T) {
 		}
 		assert.Equal(t, want, got, path)
 	}
+
+	req := httptest.NewRequest(http.MethodPost, "/gateway/messages", strings.NewReader("{}"))
+	req.Header.Set("Anthropic-Version", "2023-06-01")
+	at, _ := endpointOf(req)
+	assert.Equal(t, winnow.FormatAnthropic, at.format)
 }
 
 func TestOtherRequestsPassThroughAsTheyAre(t *testing.T) {
