@@ -17,7 +17,7 @@ const (
 	lengthWeight = 0.6 // BM25's b
 
 	// What a term counts for, where it is 1 in its own passage.
-	beside   = 0.35 // in the passages next to it
+	beside   = 0.25 // in the passages next to it
 	nextBut1 = 0.2  // in those one further
 	inAnswer = 0.6  // in the passage that follows a question with it
 	firstUse = 1.5  // where a source first has it, and so brings the subject up

@@ -33,7 +33,7 @@ func TestRecallAndSearchCoverEveryBranch(t *testing.T) {
 	for _, m := range res.Messages {
 		sent.WriteString(m.Text())
 	}
-	refs := regexp.MustCompile(`(` + regexp.QuoteMeta(marker.UpTo) + `)?[0-9a-f]{12}\b`).FindAllString(sent.String(), -1)
+	refs := regexp.MustCompile(`(`+regexp.QuoteMeta(marker.UpTo)+`)?[0-9a-f]{12}\b`).FindAllString(sent.String(), -1)
 	require.True(t, slices.ContainsFunc(refs, func(ref string) bool { return strings.HasPrefix(ref, marker.UpTo) }), "no ledger was made")
 	refs = append(refs, first[30].Ref())
 

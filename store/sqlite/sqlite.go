@@ -86,13 +86,15 @@ func prepare(path string) (string, error) {
 	}
 	creating.Lock()
 	defer creating.Unlock()
-	// SQLite gives the write-ahead log the mode of the database.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", err
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		// SQLite gives the write-ahead log the mode of the database.
+		file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+		if err != nil {
+			return "", err
+		}
+		if err := file.Close(); err != nil {
+			return "", err
+		}
 	}
 	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {
 		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()),

@@ -60,7 +60,7 @@ func (s *trusting) Get(ctx context.Context, sel store.Selection) ([]store.Passag
 	if err != nil {
 		return nil, err
 	}
-	sel.Scope.Users = append(users, "")
+	sel.Scope.Users = append([]string{""}, users...)
 	return s.InMemory.Get(ctx, sel)
 }
 

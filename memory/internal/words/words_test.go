@@ -11,12 +11,12 @@ import (
 func TestTerms(t *testing.T) {
 	for text, want := range map[string]string{
 		"The children’s dogs ran; didn't they?": "(the)? child? dog? run? (didn't)? (they)?",
-		"Fine. Why?":                            "fine (why)?",
-		"parseHTTPRequest URLs":                 "parsehttprequest pars http request url",
-		"src/my_file.go:12":                     "[src/my_file.go:12] [src/my_file.go] src [my_file.go] [my_file] (my) file go 12",
-		"C++ or C#, well...done -v":             "[c++] c (or) [c#] c well (done) v",
-		"Ｇｏで書く":                                 "go <で> <書> で書 <く> 書く",
-		"Straße naïve ❤️ \xff":                  "strass naiv ❤",
+		"Fine. Why?":                "fine (why)?",
+		"parseHTTPRequest URLs":     "parsehttprequest pars http request url",
+		"src/my_file.go:12":         "[src/my_file.go:12] [src/my_file.go] src [my_file.go] [my_file] (my) file go 12",
+		"C++ or C#, well...done -v": "[c++] c (or) [c#] c well (done) v",
+		"Ｇｏで書く":                     "go <で> <書> で書 <く> 書く",
+		"Straße naïve ❤️ \xff":      "strass naiv ❤",
 	} {
 		var got []string
 		for _, term := range new(Analyzer).Terms(text) {
