@@ -139,7 +139,10 @@ func (e *engine) setBudget(inputCap int, estimated bool) {
 	e.schedule = newSchedule(e.plan, e.unscaled(planned), e.unscaled(r.Budget), e.fixed)
 }
 
-func (e *engine) scaled(tokens int) int { return int(math.Ceil(float64(tokens) * e.scale)) }
+func (e *engine) scaled(tokens int) int { return scaleUp(tokens, e.scale) }
+
+// scaleUp rounds up, but not for the last bit of a float.
+func scaleUp(tokens int, scale float64) int { return int(math.Ceil(float64(tokens)*scale - 1e-6)) }
 
 func (e *engine) unscaled(tokens int) int {
 	n := int(float64(min(tokens, unlimited)) / e.scale)

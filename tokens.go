@@ -2,7 +2,6 @@ package winnow
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/winnow/winnow/internal/bpe"
 	"github.com/winnow/winnow/internal/models"
@@ -30,7 +29,7 @@ func Count(messages []Message, opts Options) (tokens int, exact bool, err error)
 		exact = exact && !c.rough
 	}
 	scale := opts.State.scale(opts.Model)
-	return int(math.Ceil(float64(fixed.always+sum.total()) * scale)), exact && scale == 1, nil
+	return scaleUp(fixed.always+sum.total(), scale), exact && scale == 1, nil
 }
 
 // Encoding returns a counter, for use as [Options.Counter], of one of OpenAI's
