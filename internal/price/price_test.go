@@ -5,7 +5,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"image"
-	"image/png"
+	"image/color/palette"
+	"image/gif"
 	"strings"
 	"testing"
 
@@ -75,9 +76,13 @@ func TestArgumentsLoseTheirEscapes(t *testing.T) {
 	}
 }
 
+// picture returns a canvas of that size with one pixel drawn.
 func picture(t *testing.T, width, height int) string {
 	var data bytes.Buffer
-	require.NoError(t, png.Encode(&data, image.NewGray(image.Rect(0, 0, width, height))))
+	require.NoError(t, gif.EncodeAll(&data, &gif.GIF{
+		Config: image.Config{Width: width, Height: height},
+		Image:  []*image.Paletted{image.NewPaletted(image.Rect(0, 0, 1, 1), palette.Plan9)}, Delay: []int{0},
+	}))
 	return base64.StdEncoding.EncodeToString(data.Bytes())
 }
 
