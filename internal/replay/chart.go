@@ -15,20 +15,21 @@ const headroom = 1.2
 type chart struct {
 	Steps, Top, Budget int
 
-	// BudgetAt is the height of the budget's line, in percent.
+	// BudgetAt is the height of the budget's line, in percent. It is over 100
+	// if the history stays far below the budget.
 	BudgetAt int
 
-	// Tokens and Whole outline the run's requests and the whole history.
-	Tokens, Whole string
+	// Tokens outlines the sizes of the requests.
+	Tokens string
 
 	// Cuts has a tick at each cut, and Unfit a bar at each unfit step.
 	Cuts, Unfit string
 }
 
-func newChart(r *Recording, run, whole Run) chart {
-	c := chart{Steps: len(run.Steps), Budget: r.Budget, Tokens: outline(run), Whole: outline(whole)}
-	peak := Total(whole).Peak
-	c.Top = max(int(headroom*float64(min(r.Budget, peak))), Total(run).Peak)
+func newChart(r *Recording, run Run) chart {
+	c := chart{Steps: len(run.Steps), Budget: r.Budget, Tokens: outline(run)}
+	whole := r.requests[len(r.requests)-1].tokens
+	c.Top = max(int(headroom*float64(min(r.Budget, whole))), Total(run).Peak, 1)
 	c.BudgetAt = int(100 * float64(r.Budget) / float64(c.Top))
 	var cuts, unfit strings.Builder
 	for i, step := range run.Steps {

@@ -37,9 +37,9 @@ type section struct {
 
 // A card is one run's chart, above its messages' fates.
 type card struct {
-	Score Score
-	Chart chart
-	Bands []band
+	Strategy string
+	Chart    chart
+	Bands    []band
 
 	// Messages is how many messages the last step's history has.
 	Messages int
@@ -68,8 +68,8 @@ func (c *Comparison) WriteHTML(w io.Writer) error {
 func newSection(r *Recording, runs []Run, summary FileSummary) section {
 	s := section{FileSummary: summary}
 	history := r.history[:r.requests[len(r.requests)-1].length]
-	for i, run := range runs {
-		s.Cards = append(s.Cards, card{summary.Scores[i], newChart(r, run, runs[0]), bands(run.fates), len(history)})
+	for _, run := range runs {
+		s.Cards = append(s.Cards, card{run.Name, newChart(r, run), bands(run.fates), len(history)})
 	}
 	for i, m := range history {
 		var row messageRow

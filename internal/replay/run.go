@@ -27,12 +27,10 @@ func Whole(_ context.Context, history []winnow.Message) (winnow.Result, error) {
 }
 
 // Apply returns the Fitter that applies a strategy under the recording's
-// options. It serves one run.
+// options.
 func (r *Recording) Apply(strategy winnow.Strategy) Fitter {
-	opts := r.opts
-	opts.State = new(winnow.State) // so that no step makes the earlier cuts again
 	return func(ctx context.Context, history []winnow.Message) (winnow.Result, error) {
-		return winnow.ApplyStrategy(ctx, strategy, history, opts)
+		return winnow.ApplyStrategy(ctx, strategy, history, r.opts)
 	}
 }
 
