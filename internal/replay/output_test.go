@@ -54,10 +54,11 @@ func renderPage(t *testing.T, r *Recording) string {
 }
 
 func TestPageShowsFatesAndCuts(t *testing.T) {
-	page := renderPage(t, record(t, story, storyOptions))
+	// The first turn fits at the second step, and not at the third.
+	page := renderPage(t, record(t, story, winnow.Options{Budget: int(tokens(t, story[:4]))}))
 	assert.Regexp(t, `<td>1<td>user<td>Never push\.<td class="dropped"[^>]*>dropped <small>3</small>`, page)
 	assert.Regexp(t, `<td>8<td>result<td>third\.go<td class="kept"[^>]*>kept\n`, page)
-	assert.Contains(t, page, `aria-label="Cuts"><path d="M2 0v1M3 0v1"/>`)
+	assert.Contains(t, page, `aria-label="Cuts"><path d="M2 0v1"/>`)
 	assert.NotRegexp(t, `<script|<link|src=|href=|url\(`, page)
 
 	page = renderPage(t, record(t, story, winnow.Options{Budget: 2}))

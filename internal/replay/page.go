@@ -10,13 +10,14 @@ import (
 )
 
 // excerptLength is how many characters of each message the page shows.
-const excerptLength = 120
+const excerptLength = 80
 
 //go:embed page.html
 var pageSource string
 
 var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"grouped": grouped,
+	"split":   strings.Split,
 	"columns": func() []column { return columns },
 }).Parse(pageSource))
 
