@@ -52,7 +52,7 @@ func clipText(m *meter, text string, c marker.Clipped, tokens int) string {
 func (c *cut) clip(v view, required []bool, size, goal int) ([]change, error) {
 	e := c.e
 	var changes []change
-	calls := callsOf(v.msgs, pairUp(v.msgs))
+	calls, ed := callsOf(v.msgs, pairUp(v.msgs)), editor{messages: v.msgs}
 	for _, results := range []bool{true, false} {
 		if size <= e.limit {
 			break
@@ -65,13 +65,12 @@ func (c *cut) clip(v view, required []bool, size, goal int) ([]change, error) {
 		}
 		// The smallest come first, and what they do not need goes to the others.
 		for k, b := range blocks {
-			m := &v.msgs[b.msg]
 			share := allowance / (len(blocks) - k)
 			if b.tokens <= max(share, leastClip) {
 				allowance -= b.tokens
 				continue
 			}
-			cand := candidate{block: &m.Blocks[b.block], call: calls[b.place], tokens: b.tokens, reason: reasonTooLarge}
+			cand := candidate{block: &v.msgs[b.msg].Blocks[b.block], call: calls[b.place], tokens: b.tokens, reason: reasonTooLarge}
 			hint, outcome, err := cand.routeClip(e.plan.Route, e.opts.Tools)
 			if err != nil {
 				return nil, err
@@ -83,11 +82,12 @@ func (c *cut) clip(v view, required []bool, size, goal int) ([]change, error) {
 				continue
 			}
 			allowance, size = allowance-tokens, size-b.tokens+tokens
-			m.Blocks = slices.Clone(m.Blocks)
-			m.Blocks[b.block] = short
-			v.costs[b.msg] = e.meter.message(m)
+			*ed.block(b.place) = short
 			changes = append(changes, change{v.index[b.msg], outcome})
 		}
+	}
+	for i := range ed.owned {
+		v.costs[i] = e.meter.message(&v.msgs[i])
 	}
 	return changes, nil
 }

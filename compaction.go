@@ -169,7 +169,7 @@ func essentials(in Input, m *Message) []Message {
 	if l.files, l.calls, l.names = nil, nil, nil; len(l.entries) == 0 {
 		return nil
 	}
-	return []Message{User(l.text(false, in.Tools))}
+	return []Message{User(l.text(in.Tools))}
 }
 
 // summarize returns a summary of old of about allowance tokens at most. Each

@@ -30,8 +30,9 @@ type Evict struct {
 
 	// Route is called for each block that is evicted and each result that is
 	// clipped, and may change its Destination and its Pointer. This is the place
-	// to write the content to a file or a ticket; an error fails the call. Replay
-	// calls it again for the same Ref, so use a [State] with it.
+	// to write the content to a file or a ticket. An error fails the strategy,
+	// after which [Auto] folds instead. Replay calls Route again for the same
+	// Ref, so use a [State] with it.
 	Route func(e Eviction) (Eviction, error)
 
 	// Spare, if not zero, leaves work for the next strategy in a chain: active
@@ -98,7 +99,7 @@ func (e Evict) Reduce(_ context.Context, in Input) (Output, error) {
 		}
 		excess = min(excess, bulky-int(e.Spare*float64(in.Target)))
 	}
-	lister := newLister(in)
+	ed := editor{messages: in.Messages}
 	var leaving []candidate
 	for _, c := range candidates {
 		if c.worth > 0 && excess <= 0 || c.active && e.Spare > 0 {
@@ -111,16 +112,17 @@ func (e Evict) Reduce(_ context.Context, in Input) (Output, error) {
 			if err != nil {
 				return Output{}, err
 			}
-			replaceBlock(in, c.place, clipBlock(in.meter(), *c.block, keep-16, hint), outcome)
+			*ed.block(c.place) = clipBlock(in.meter(), *c.block, keep-16, hint)
+			in.Note(outcome, in.Messages[c.msg])
 			excess = 0
 			continue
 		}
 		leaving = append(leaving, c)
 		excess -= c.tokens - pointerTokens(in, &c)
 	}
-	lists := lister.share(leaving)
+	lists := listNames(in, leaving)
 	for k := range leaving {
-		if err := e.evict(in, &leaving[k], lists[k]); err != nil {
+		if err := e.evict(in, &ed, &leaving[k], lists[k]); err != nil {
 			return Output{}, err
 		}
 	}
@@ -185,7 +187,7 @@ func (c *candidate) eviction() Eviction {
 	return e
 }
 
-func (e Evict) evict(in Input, c *candidate, list []string) error {
+func (e Evict) evict(in Input, ed *editor, c *candidate, list []string) error {
 	ev := c.eviction()
 	if ev.Pointer = c.describe(); len(list) > 0 {
 		ev.Pointer += mentions + strings.Join(list, ", ") + "."
@@ -201,7 +203,8 @@ func (e Evict) evict(in Input, c *candidate, list []string) error {
 	if err != nil {
 		return err
 	}
-	replaceBlock(in, c.place, evictBlock(c.block, ev.Ref, ev.Pointer), Outcome{Fate: Evicted, Reason: ev.Reason, Destination: ev.Destination})
+	*ed.block(c.place) = evictBlock(c.block, ev.Ref, ev.Pointer)
+	in.Note(Outcome{Fate: Evicted, Reason: ev.Reason, Destination: ev.Destination}, in.Messages[c.msg])
 	return nil
 }
 
@@ -230,14 +233,6 @@ func (c *candidate) routeClip(route func(Eviction) (Eviction, error), tools []To
 	e, err = e.routed(route)
 	o.Destination = e.Destination
 	return " " + clip.Line(e.Pointer, 600), o, err
-}
-
-// replaceBlock edits in.Messages, but not the blocks that it shares.
-func replaceBlock(in Input, at place, b Block, o Outcome) {
-	m := &in.Messages[at.msg]
-	m.Blocks = slices.Clone(m.Blocks)
-	m.Blocks[at.block] = b
-	in.Note(o, *m)
 }
 
 // shedThinking removes the thinking of finished turns where the provider both

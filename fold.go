@@ -94,12 +94,13 @@ func fold(in Input, rounds [][]Message, chosen []int) []Message {
 	var s scribe
 	var stays []Message
 	task, request := taskOf(in.Messages), lastRequest(in.Messages)
-	start, afterRequest, midRequest := 0, 0, false
+	start, afterRequest, midRequest, overtakes := 0, 0, false, false
 	for r, round := range rounds {
 		if len(chosen) > 0 && chosen[0] == r {
 			s.round(round, task-start)
 			chosen = chosen[1:]
 			midRequest = midRequest || request >= 0 && start > request
+			overtakes = overtakes || anyHas(stays, BlockToolResult)
 		} else if stays = append(stays, round...); start == request && len(stays) == 1 {
 			afterRequest = 1
 		}
@@ -109,8 +110,8 @@ func fold(in Input, rounds [][]Message, chosen []int) []Message {
 	room := min(int(float64(in.Limit)*tuneLedger), headroom(in)) - frame
 	for ref := rangeRef(in.Messages); room >= 0 && ref != ""; room -= room/8 + 8 {
 		l := s.ledger(in, room, stays)
-		l.ref = ref
-		m := User(l.text(midRequest, in.Tools))
+		l.ref, l.midRequest, l.overtakes = ref, midRequest, overtakes && len(l.files) > 0
+		m := User(l.text(in.Tools))
 		if in.Size([]Message{m})-in.Size(nil) > headroom(in) {
 			continue
 		}

@@ -17,6 +17,10 @@ type ledger struct {
 	entries []ledgerEntry
 	lost    bool // entries were dropped for want of room
 
+	// How it stands to the messages that stay: it covers steps taken for the
+	// live request, or steps that came after a round that stays.
+	midRequest, overtakes bool
+
 	// The lists are newest first.
 	files, calls, names []string
 }
@@ -41,9 +45,9 @@ const (
 	entryNoted   entryKind = "The assistant said (important)"
 	entryOutput  entryKind = "Tool output, not the user's words (important)"
 
-	listFiles entryKind = "Files changed"
-	listCalls entryKind = "Calls already made, newest first; quotes are tool output"
-	listNames entryKind = "Names from calls and tool output"
+	sectionFiles entryKind = "Files changed"
+	sectionCalls entryKind = "Calls already made, newest first; quotes are tool output"
+	sectionNames entryKind = "Names from calls and tool output"
 )
 
 const (
@@ -53,14 +57,17 @@ const (
 
 // text returns the ledger as the model reads it. Each heading counts the lines
 // under it, so nothing that they hold can pass for a heading when parsed.
-func (l *ledger) text(midRequest bool, tools []Tool) string {
+func (l *ledger) text(tools []Tool) string {
 	var s strings.Builder
 	s.WriteString(ledgerOpening + l.ref + ". It stands for messages that were removed to save room.")
 	if len(l.entries) > 0 {
 		s.WriteString(" Those quoted here came earlier and were answered then: do not start on them again, but keep to any standing instructions.")
 	}
-	if midRequest {
+	if l.midRequest {
 		s.WriteString(" It also covers the first steps taken for the user's current request.")
+	}
+	if l.overtakes {
+		s.WriteString(" Some tool output below is older than changes listed here.")
 	}
 	if l.lost {
 		s.WriteString(ledgerLost)
@@ -70,9 +77,9 @@ func (l *ledger) text(midRequest bool, tools []Tool) string {
 		s.WriteString(e.render())
 	}
 	for _, list := range []ledgerEntry{
-		{kind: listFiles, text: strings.Join(l.files, ", ")},
-		{kind: listCalls, text: strings.Join(l.calls, "\n")},
-		{kind: listNames, text: strings.Join(l.names, ", ")},
+		{kind: sectionFiles, text: strings.Join(l.files, ", ")},
+		{kind: sectionCalls, text: strings.Join(l.calls, "\n")},
+		{kind: sectionNames, text: strings.Join(l.names, ", ")},
 	} {
 		if list.text != "" {
 			s.WriteString(list.render())
@@ -119,11 +126,11 @@ func parseLedger(m *Message) (*ledger, bool) {
 		}
 		body := lines[1 : 1+n : 1+n]
 		switch kind := entryKind(heading[1]); kind {
-		case listFiles:
+		case sectionFiles:
 			l.files = strings.Split(body[0], ", ")
-		case listNames:
+		case sectionNames:
 			l.names = strings.Split(body[0], ", ")
-		case listCalls:
+		case sectionCalls:
 			l.calls = body
 		default:
 			l.entries = append(l.entries, ledgerEntry{kind, heading[3], strings.Join(body, "\n")})

@@ -16,7 +16,7 @@ func FuzzLedger(f *testing.F) {
 			require.NotEmpty(t, l.ref)
 		}
 		want := &ledger{ref: "upto-0123456789ab", entries: []ledgerEntry{{entryTask, "", first}, {entryUser, "ba9876543210", second}}}
-		m := User(want.text(true, Tools()))
+		m := User(want.text(Tools()))
 		got, ok := parseLedger(&m)
 		require.True(t, ok)
 		require.Equal(t, want, got)

@@ -199,7 +199,7 @@ func (s *scribe) ledger(in Input, room int, stays []Message) *ledger {
 	l.fit(in, room-listRoom)
 
 	shown := nameSet{}
-	shown.add(l.text(false, nil))
+	shown.add(l.text(nil))
 	for i := range stays {
 		for j := range stays[i].Blocks {
 			shown.add(stays[i].Blocks[j].readable())

@@ -217,3 +217,21 @@ func cloneBlocks(blocks []Block) []Block {
 	}
 	return out
 }
+
+// An editor changes blocks of messages, which it may write to, without touching
+// the blocks that they share with the caller's history.
+type editor struct {
+	messages []Message
+	owned    map[int]bool // the messages whose blocks are copies
+}
+
+func (e *editor) block(at place) *Block {
+	m := &e.messages[at.msg]
+	if !e.owned[at.msg] {
+		if e.owned == nil {
+			e.owned = map[int]bool{}
+		}
+		m.Blocks, e.owned[at.msg] = slices.Clone(m.Blocks), true
+	}
+	return &m.Blocks[at.block]
+}

@@ -110,7 +110,7 @@ func mediaName(m *Media) string {
 }
 
 var (
-	exitStatus  = regexp.MustCompile(`(?i)\bexit(?:ed)?(?: with)?[ _](?:code|status)"?[:= ]+(-?\d+)`)
+	exitStatus  = regexp.MustCompile(`\bexit(?:ed)?(?: with)?[ _](?:code|status)"?[:= ]+(-?\d+)`)
 	opensFailed = regexp.MustCompile(`(?i)^\W{0,4}(?:tool_use_)?(?:error|fatal|traceback)\b"?\s*(?:[:>(]\s*(?:null|false|"")?)?`)
 )
 
@@ -123,7 +123,10 @@ func failure(b *Block) (why string, failed bool) {
 		text = c.Body
 	}
 	failed = b.IsError
-	status := exitStatus.FindStringSubmatch(clip.Head(text, 160) + "\n" + clip.Tail(text, 160))
+	var status []string
+	if ends := strings.ToLower(clip.Head(text, 160) + "\n" + clip.Tail(text, 160)); strings.Contains(ends, "exit") {
+		status = exitStatus.FindStringSubmatch(ends)
+	}
 	if status != nil {
 		failed = failed || status[1] != "0"
 	} else if word := opensFailed.FindString(clip.Head(text, 40)); word != "" {

@@ -68,22 +68,14 @@ func (s *idSet) rename(messages []Message) {
 	if *s == nil {
 		*s = idSet{}
 	}
-	owned := map[int]bool{}
+	ed := editor{messages: messages}
 	for _, p := range pairUp(messages) {
 		if p.server || !p.whole() {
 			continue
 		}
 		old := messages[p.call.msg].Blocks[p.call.block].CallID
-		id := s.claim(old)
-		if id == old {
-			continue
-		}
-		for _, at := range []place{p.call, p.result} {
-			m := &messages[at.msg]
-			if !owned[at.msg] {
-				m.Blocks, owned[at.msg] = slices.Clone(m.Blocks), true
-			}
-			m.Blocks[at.block].CallID = id
+		if id := s.claim(old); id != old {
+			ed.block(p.call).CallID, ed.block(p.result).CallID = id, id
 		}
 	}
 }

@@ -28,8 +28,9 @@ func EnsureAlternating(messages []Message) []Message {
 			}
 		}
 		// Model messages with no call between them are separate answers.
+		plain := !anyHas(round, BlockToolCall)
 		for i, m := range round {
-			if i > 0 && m.onlyText() && round[i-1].onlyText() && !anyHas(round[:i], BlockToolCall) {
+			if i > 0 && plain && m.onlyText() && round[i-1].onlyText() {
 				out = append(out, User(marker.Continue))
 			}
 			out = append(out, m)

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
+	"strings"
+	"unicode"
 
 	"github.com/winnow/winnow/internal/names"
 )
@@ -106,7 +107,15 @@ func (s Selective) important(m *Message) bool {
 	return false
 }
 
-var ruleWords = regexp.MustCompile(`(?i)(^|[^\pL\pN_])(we\s+use|must|always|never)($|[^\pL\pN_])`)
-
 // statesRule reports whether text has the words of a standing rule.
-func statesRule(text string) bool { return ruleWords.MatchString(text) }
+func statesRule(text string) bool {
+	previous := ""
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' }) {
+		is := func(w string) bool { return len(word) == len(w) && strings.EqualFold(word, w) }
+		if is("must") || is("always") || is("never") || is("use") && strings.EqualFold(previous, "we") {
+			return true
+		}
+		previous = word
+	}
+	return false
+}

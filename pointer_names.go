@@ -16,15 +16,9 @@ func listTokens(in Input, blockTokens int) int {
 	return min(blockTokens/tuneListDiv, in.Limit/tuneListMax)
 }
 
-// A lister chooses the names that pointers list: those that would otherwise be
-// nowhere in the window.
-type lister struct{ in Input }
-
-func newLister(in Input) lister { return lister{in} }
-
-// share returns the names to list for each block that is leaving.
-func (l lister) share(leaving []candidate) [][]string {
-	in := l.in
+// listNames returns the names to list in the pointer of each block that is
+// leaving: the best of those that would otherwise be nowhere in the window.
+func listNames(in Input, leaving []candidate) [][]string {
 	going := map[place]bool{}
 	for _, c := range leaving {
 		going[c.place] = true
