@@ -186,7 +186,8 @@ func changedFiles(call *Block, fields []args.Field) []string {
 // stays are the messages that remain in view, whose names need no listing.
 func (s *scribe) ledger(in Input, room int, stays []Message) *ledger {
 	l := &ledger{entries: slices.Clone(s.entries), lost: s.lost}
-	listRoom := min(in.Limit/10-pointerListRoom(in), room/3)
+	// The ledger leaves some of the room for names to later pointers.
+	listRoom := min(listRoom(in, stays), int(float64(in.Limit)*(0.1-tunePtr)), room/3)
 	var spent int
 	l.files, spent = newest(in, s.files, listRoom/3, nil)
 	listRoom, room = listRoom-spent, room-spent

@@ -7,9 +7,26 @@ import (
 	"github.com/winnow/winnow/internal/names"
 )
 
-// Lists of names take a tenth of the room at most. This is the pointers' part
-// of it, and the ledger has the rest.
-func pointerListRoom(in Input) int { return int(float64(in.Limit) * tunePtr) }
+// listRoom returns what messages leave of the tenth of the room that lists of
+// names may take.
+func listRoom(in Input, messages []Message) int {
+	var listed []string
+	for i := range messages {
+		if l, ok := parseLedger(&messages[i]); ok {
+			listed = slices.Concat(listed, l.files, l.names)
+		}
+		for j := range messages[i].Blocks {
+			if _, note, ok := messages[i].Blocks[j].pointer(); ok {
+				listed = append(listed, mentioned(note)...)
+			}
+		}
+	}
+	room := in.Limit / 10
+	for _, name := range listed {
+		room -= in.Count(name) + 1
+	}
+	return room
+}
 
 // listTokens returns the most that the names of one block may take.
 func listTokens(in Input, blockTokens int) int {
@@ -23,14 +40,11 @@ func listNames(in Input, leaving []candidate) [][]string {
 	for _, c := range leaving {
 		going[c.place] = true
 	}
-	room, shown := pointerListRoom(in), nameSet{}
+	room, shown := listRoom(in, in.Messages), nameSet{}
 	for i := range in.Messages {
 		for j := range in.Messages[i].Blocks {
 			b := &in.Messages[i].Blocks[j]
 			text := b.readable()
-			if _, note, ok := b.pointer(); ok {
-				room -= in.Count(strings.Join(mentioned(note), ", "))
-			}
 			if going[place{i, j}] {
 				text = ""
 				if b.Kind == BlockToolCall {
