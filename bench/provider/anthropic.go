@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-var errUnbound = errors.New("Invalid `signature` in `thinking` block. The block is bound to a different conversation.") //nolint:staticcheck // the API's wording
+var errUnbound = errors.New("Invalid `signature` in `thinking` block. The block is bound to a different conversation.") //nolint:revive,staticcheck // the API's wording
 
 type anthropic struct{}
 

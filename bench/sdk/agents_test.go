@@ -58,7 +58,7 @@ func anthropicAgent(ctx context.Context, t http.RoundTripper, url string, stream
 
 func anthropicLoop(ctx context.Context, client anthropic.Client, model string, stream bool, opts ...anthropicoption.RequestOption) (string, error) {
 	params := anthropic.MessageNewParams{
-		Model:     anthropic.Model(model),
+		Model:     model,
 		MaxTokens: replyLimit,
 		System:    []anthropic.TextBlockParam{{Text: system, CacheControl: anthropic.NewCacheControlEphemeralParam()}},
 		Messages:  []anthropic.MessageParam{anthropic.NewUserMessage(anthropic.NewTextBlock(provider.Task))},
