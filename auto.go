@@ -36,9 +36,9 @@ func (a Auto) chain(opts Options) Chain {
 	if opts.Budget == 0 && opts.Window > opts.Reserve {
 		trigger = min(effectiveWindow(opts.Window)/float64(opts.Window-opts.Reserve), 1)
 	}
-	plan := shares(a.Evict.Trigger, a.Evict.Target, trigger, trigger*tuneTarget)
+	plan := shares(a.Evict.Trigger, a.Evict.Target, trigger, trigger*0.65)
 	first, last := a.Evict, a.Evict
-	first.Trigger, first.Target, first.Spare, last.Spare = plan.Trigger, plan.Target, tuneSpare, 0
+	first.Trigger, first.Target, first.Spare, last.Spare = plan.Trigger, plan.Target, 0.5, 0
 	if a.Compaction == nil {
 		return Chain{first, Fold{Sparing: true}, last, Fold{}}
 	}

@@ -62,8 +62,8 @@ func TestActiveContentLeavesLast(t *testing.T) {
 	assert.Equal(t, []int{4, 6, 8}, withFate(evictOnce(t, winnow.Evict{}, history, 1500), winnow.Evicted))
 
 	res := evictOnce(t, winnow.Evict{}, history, 2150)
-	assert.Equal(t, []int{4, 6, 8, 10}, withFate(res, winnow.Evicted))
-	assert.Equal(t, []int{2}, withFate(res, winnow.Clipped), "the source in hand gives up only its middle")
+	assert.Equal(t, []int{2, 4, 6, 8}, withFate(res, winnow.Evicted))
+	assert.Equal(t, []int{10}, withFate(res, winnow.Clipped), "the last to go gives up only its middle")
 }
 
 func TestAnErrorStaysUntilItIsFixed(t *testing.T) {

@@ -81,7 +81,7 @@ func (f Fold) foldable(in Input, rounds [][]Message) []int {
 func holdsBulk(in Input, round []Message) bool {
 	for i := range round {
 		for j := range round[i].Blocks {
-			if b := &round[i].Blocks[j]; evictable(&round[i], b, false) && float64(blockTokens(in, b)) >= tuneHold*float64(bulk(in)) {
+			if b := &round[i].Blocks[j]; evictable(&round[i], b, false) && blockTokens(in, b) >= 3*bulk(in) {
 				return true
 			}
 		}
@@ -107,7 +107,7 @@ func fold(in Input, rounds [][]Message, chosen []int) []Message {
 		start += len(round)
 	}
 	const frame = 100 // about the tokens of the ledger's opening and its seam
-	room := min(int(float64(in.Limit)*tuneLedger), headroom(in)) - frame
+	room := min(in.Limit*2/5, headroom(in)) - frame
 	for ref := rangeRef(in.Messages); room >= 0 && ref != ""; room -= room/8 + 8 {
 		l := s.ledger(in, room, stays)
 		l.ref, l.midRequest, l.overtakes = ref, midRequest, overtakes && len(l.files) > 0

@@ -70,7 +70,7 @@ func TestAFullLedgerGivesUpTheTaskAndRulesLast(t *testing.T) {
 	for _, part := range []string{history[1].Text(), "Never touch the billing tables.", history[9].Text(), "Some of the oldest are left out", "question250 "} {
 		assert.Contains(t, text, part)
 	}
-	assert.NotContains(t, text, "question3 ")
+	assert.NotContains(t, text, "question30 ")
 	assert.LessOrEqual(t, count(t, []winnow.Message{winnow.User(text)}, winnow.Options{}), 1600)
 }
 
@@ -94,18 +94,14 @@ func TestListsOfNamesTakeATenthAtMost(t *testing.T) {
 }
 
 // support returns a customer's conversation of at least the given steps. The
-// customer states one rule early on, and the booking number is said only by a
-// tool. Later the customer uses the words of a rule in passing.
-func support(steps int) []winnow.Message {
+// booking number comes up once, in the opening, and the customer then states a
+// rule. Later the customer uses the words of a rule in passing.
+func support(steps int, opening ...winnow.Message) []winnow.Message {
 	r := rand.New(rand.NewPCG(7, 7))
-	history := []winnow.Message{
+	history := slices.Concat([]winnow.Message{
 		winnow.System(prose("You are an airline's support agent. Policy:", 900)),
 		winnow.User("Hello, I would like to make some changes to my trip to Lisbon."),
-		winnow.ToolCall("call_0", "find_booking", `{"destination":"Lisbon"}`),
-		winnow.ToolResult("call_0", `{"booking_number":"QX7R2M","status":"confirmed"}`),
-		winnow.Assistant("I have found your booking, QX7R2M. What would you like to change?"),
-		winnow.User("One thing first: never charge the card that ends in 4417."),
-	}
+	}, opening, []winnow.Message{winnow.User("One thing first: never charge the card that ends in 4417.")})
 	asks := []string{
 		"Is there a later flight on day %d, and what would it cost me to move to it?",
 		"I always get cold by the door. Could you find me another seat near row %d?",
@@ -129,7 +125,16 @@ func support(steps int) []winnow.Message {
 }
 
 func TestALongSupportConversation(t *testing.T) {
-	history := support(300)
+	lookUp := winnow.ToolCall("call_0", "find_booking", `{"destination":"Lisbon"}`)
+	for name, opening := range map[string][]winnow.Message{
+		"from the customer": {winnow.Assistant("What is your booking number?"), winnow.User("It is QX7R2M."), winnow.Assistant("Thank you.")},
+		"from a tool":       {lookUp, winnow.ToolResult("call_0", `{"booking_number":"QX7R2M"}`), winnow.Assistant("I have found booking QX7R2M.")},
+	} {
+		t.Run(name, func(t *testing.T) { checkSupport(t, support(300, opening...)) })
+	}
+}
+
+func checkSupport(t *testing.T, history []winnow.Message) {
 	opts := winnow.Options{Window: 8000, Strict: true, Tools: winnow.Tools()}
 	var previous []winnow.Message
 	cuts, steps := 0, requests(history)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/clip"
+	"github.com/winnow/winnow/internal/names"
 )
 
 // The bytes of its start that a long entry keeps, at first and when pressed.
@@ -17,32 +18,62 @@ func (l *ledger) fit(in Input, room int) {
 		f.set(i, e)
 	}
 	f.dropRepeats()
-	f.keepReplies(min(int(float64(in.Limit)*tuneReply), room/4))
+	ranks := rankEntries(f.entries)
+	upTo := func(r entryRank) func(int) bool { return func(i int) bool { return ranks[i] <= r } }
+	f.keepNewest(upTo(rankReply), min(in.Limit/32, room/4))
 
-	standing := make([]bool, len(f.entries))
-	for i, e := range f.entries {
-		standing[i] = e.flagged() || e.kind == entrySummary || e.kind != entryReply && statesRule(e.text)
-	}
-	ordinary := func(i int) bool { return !standing[i] }
-	unflagged := func(i int) bool { return !f.entries[i].flagged() && f.entries[i].kind != entrySummary }
-	notTask := func(i int) bool { return f.entries[i].kind != entryTask }
-	all := func(int) bool { return true }
-
-	f.shrink(unflagged, longEntry)
+	f.shrink(upTo(rankFirstRule), longEntry)
 	f.shrink(func(i int) bool { return f.tokens[i] > room/2 }, longEntry)
-	f.shrink(func(i int) bool { return f.entries[i].kind == entryReply }, 0)
-	f.shrink(unflagged, shortEntry)
-	f.shrink(ordinary, 0)
-	f.shrink(all, longEntry)
-	f.shrink(all, shortEntry)
-	// Of the standing rules the first few tend to frame the whole conversation,
-	// and later messages use the same words in passing.
-	f.shrinkMiddle(unflagged)
-	f.shrink(notTask, 0)
-	f.shrink(all, 0)
+	f.shrink(upTo(rankReply), 0)
+	f.shrink(upTo(rankFirstRule), shortEntry)
+	f.shrink(upTo(rankOrdinary), 0)
+	f.shrink(upTo(rankTask), longEntry)
+	f.shrink(upTo(rankRule), 0)
+	f.shrink(upTo(rankTask), shortEntry)
+	for r := rankFirstID; r <= rankTask; r++ {
+		f.shrink(upTo(r), 0)
+	}
 
 	l.entries = slices.DeleteFunc(f.entries, func(e ledgerEntry) bool { return e.kind == "" })
 	l.lost = l.lost || f.lost
+}
+
+// entryRank orders entries by how late they give way.
+type entryRank int
+
+// The opening of a conversation frames all of it: that is where the booking
+// number and the lasting rules are given. Later messages use the words of a
+// rule in passing, and so rank below the first few.
+const (
+	rankReply entryRank = iota
+	rankOrdinary
+	rankRule
+	rankFirstID
+	rankFirstRule
+	rankFlagged
+	rankTask
+)
+
+func rankEntries(entries []ledgerEntry) []entryRank {
+	ranks := make([]entryRank, len(entries))
+	ids, rules := 3, 5
+	for i, e := range entries {
+		switch rule := e.kind != entryReply && statesRule(e.text); {
+		case e.kind == entryTask:
+			ranks[i] = rankTask
+		case e.flagged() || e.kind == entrySummary:
+			ranks[i] = rankFlagged
+		case rule && rules > 0:
+			ranks[i], rules = rankFirstRule, rules-1
+		case ids > 0 && names.HasID(e.text):
+			ranks[i], ids = rankFirstID, ids-1
+		case rule:
+			ranks[i] = rankRule
+		case e.kind != entryReply:
+			ranks[i] = rankOrdinary
+		}
+	}
+	return ranks
 }
 
 // A ledgerFitter edits entries, and leaves a zero one for each that it drops.
@@ -74,10 +105,10 @@ func (f *ledgerFitter) dropRepeats() {
 	}
 }
 
-// keepReplies drops all but the newest replies that fit in room.
-func (f *ledgerFitter) keepReplies(room int) {
-	for i, e := range slices.Backward(f.entries) {
-		if e.kind != entryReply {
+// keepNewest drops the chosen entries but for the newest that fit in room.
+func (f *ledgerFitter) keepNewest(chosen func(i int) bool, room int) {
+	for i := range slices.Backward(f.entries) {
+		if !chosen(i) {
 			continue
 		}
 		if room -= f.tokens[i]; room < 0 {
@@ -101,13 +132,6 @@ func (f *ledgerFitter) shrink(chosen func(i int) bool, size int) {
 			f.set(i, e.clipped(size))
 		}
 	}
-}
-
-// shrinkMiddle drops the chosen entries, oldest first, but the first three last.
-func (f *ledgerFitter) shrinkMiddle(chosen func(i int) bool) {
-	n := 0
-	f.shrink(func(i int) bool { n += boolToInt(chosen(i)); return chosen(i) && n > 3 }, 0)
-	f.shrink(chosen, 0)
 }
 
 const entryGap = "\n[…]\n"

@@ -25,11 +25,23 @@ type scribe struct {
 	listed []string // by the last ledger, best first
 }
 
+// What a name counts for, by where it stood: in tool output, in the model's
+// words, in its calls, or in the user's words.
+const weightSeen, weightSaid, weightUsed, weightTyped = 1, 2, 5, 20
+
 // round takes down one round. task is the index in it of the task, if any.
 func (s *scribe) round(round []Message, task int) {
 	if old, ok := parseLedger(&round[0]); ok {
 		s.entries, s.lost = append(s.entries, old.entries...), s.lost || old.lost
 		s.files, s.calls, s.listed = appendReversed(s.files, old.files), appendReversed(s.calls, old.calls), append(s.listed, old.names...)
+		// An entry's names are listed once the entry itself has to go.
+		for _, e := range old.entries {
+			if e.kind == entryReply {
+				s.names.Add(e.text, weightUsed)
+			} else {
+				s.names.Add(e.text, weightTyped)
+			}
+		}
 		return
 	}
 	replies := !anyHas(round, BlockToolCall)
@@ -71,6 +83,7 @@ func (s *scribe) block(m *Message, b *Block, task, reply bool) {
 		}
 		if strings.TrimSpace(text) != "" {
 			add(kind, text)
+			s.names.Add(text, weightTyped)
 		}
 	case m.Role == RoleSystem && b.Kind == BlockText:
 		add(entrySystem, b.Text)
@@ -82,14 +95,14 @@ func (s *scribe) block(m *Message, b *Block, task, reply bool) {
 		add(entryNoted, b.Text)
 	case evicted:
 		for i, name := range mentioned(note) {
-			s.names.Credit(name, tuneMention*(1+4/float64(i+2)))
+			s.names.Credit(name, weightSaid*(1+4/float64(i+2)))
 		}
 	case b.Kind == BlockText && m.Role == RoleAssistant:
-		if s.names.Add(b.Text, tuneText); reply {
+		if s.names.Add(b.Text, weightSaid); reply {
 			add(entryReply, gist(b.Text))
 		}
 	case b.Kind == BlockToolResult:
-		s.names.Add(b.Text, 1)
+		s.names.Add(b.Text, weightSeen)
 	}
 }
 
@@ -114,9 +127,12 @@ func (s *scribe) call(call, result *Block) {
 		_, why, failed = strings.Cut(note, callFailed)
 		why = firstQuoted(why)
 	}
-	fields := slices.DeleteFunc(args.Fields(call.Arguments), func(f args.Field) bool { return f.Key == marker.ArgumentsKey })
+	fields := slices.DeleteFunc(args.Fields(call.Arguments), func(f args.Field) bool {
+		_, _, pointer := marker.ParsePointer(f.Text)
+		return pointer
+	})
 	for _, f := range fields {
-		s.names.Add(f.Text, tuneArgs)
+		s.names.Add(f.Text, weightUsed)
 	}
 	if names.Reads(call.Name) || call.Name == markTool {
 		return
@@ -139,7 +155,9 @@ const callArrow = " => "
 // effect.
 func describeCall(call *Block, fields []args.Field) (line string, acts bool) {
 	var shown []string
+	worded := !names.RunsCommands(call.Name) // A command with numbers alone is a poll.
 	for _, f := range fields {
+		worded = worded || strings.Trim(f.Text, "0123456789") != ""
 		if f.Key == "command" || f.Key == "cmd" {
 			if command := strings.TrimPrefix(f.Text, "bash\n-lc\n"); names.RunsCommands(call.Name) {
 				return clip.Line(call.Name+": "+command, 240), !names.OnlyLooks(command)
@@ -153,9 +171,9 @@ func describeCall(call *Block, fields []args.Field) (line string, acts bool) {
 	}
 	if _, note, evicted := call.pointer(); evicted && len(shown) == 0 {
 		_, began, _ := strings.Cut(note, itBegan)
-		shown = append(shown, firstQuoted(began))
+		shown, worded = append(shown, firstQuoted(began)), true
 	}
-	return clip.Line(call.Name+": "+strings.Join(shown, ", "), 240), true
+	return clip.Line(call.Name+": "+strings.Join(shown, ", "), 240), worded
 }
 
 // firstQuoted returns the content of the Go string literal that text opens with.
@@ -173,10 +191,15 @@ func changedFiles(call *Block, fields []args.Field) []string {
 			(strings.HasSuffix(key, "path") || strings.HasSuffix(key, "file") || key == "filename") {
 			files = append(files, f.Text)
 		}
-		for line := range strings.Lines(f.Text) {
-			if _, file, ok := strings.Cut(line, " File: "); ok && strings.HasPrefix(line, "*** ") {
-				files = append(files, clip.Line(file, 300))
-			}
+	}
+	headings := patchHeadings(call.readable())
+	if _, note, evicted := call.pointer(); evicted {
+		_, quotation, _ := strings.Cut(note, itPatched)
+		headings = strings.Split(firstQuoted(quotation), "; ")
+	}
+	for _, heading := range headings {
+		if _, file, ok := strings.Cut(heading, patchFile); ok {
+			files = append(files, file)
 		}
 	}
 	return files
@@ -186,14 +209,25 @@ func changedFiles(call *Block, fields []args.Field) []string {
 // stays are the messages that remain in view, whose names need no listing.
 func (s *scribe) ledger(in Input, room int, stays []Message) *ledger {
 	l := &ledger{entries: slices.Clone(s.entries), lost: s.lost}
-	// The ledger leaves some of the room for names to later pointers.
-	listRoom := min(listRoom(in, stays), int(float64(in.Limit)*(0.1-tunePtr)), room/3)
+	// The lists make way for the user's words, down to a quarter of the ledger.
+	spare := room
+	for _, e := range l.entries {
+		if e.kind != entryReply {
+			spare -= in.Count(clip.Head(e.text, longEntry)) + 8
+		}
+	}
+	spare = max(spare, room/4)
+	// Of the tenth for names, some is left to later pointers.
+	listRoom := min(listRoom(in, stays), in.Limit*7/100, spare*2/3)
 	var spent int
 	l.files, spent = newest(in, s.files, listRoom/3, nil)
 	listRoom, room = listRoom-spent, room-spent
 
-	l.calls, spent = newest(in, s.calls, min(int(float64(in.Limit)*tuneSteps), room/6), func(line string) string {
+	l.calls, spent = newest(in, s.calls, min(in.Limit/25, spare/3), func(line string) string {
 		call, _, _ := strings.Cut(line, callArrow)
+		if strings.HasSuffix(call, "…") {
+			return clip.Head(call, 80) // Long calls that open alike are drafts of one thing.
+		}
 		return call
 	})
 	room -= spent
@@ -224,14 +258,14 @@ func (s *scribe) ledger(in Input, room int, stays []Message) *ledger {
 func mergeRanks(fresh, old []string) []string {
 	weight := map[string]float64{}
 	for i, name := range old {
-		weight[name] = 1 / (float64(i) + tuneRankC)
+		weight[name] = 1 / float64(i+20)
 	}
 	all := slices.Clone(old)
 	for i, name := range fresh {
 		if weight[name] == 0 {
 			all = append(all, name)
 		}
-		weight[name] += tuneFresh / (float64(i) + tuneRankC)
+		weight[name] += 0.7 / float64(i+20)
 	}
 	slices.SortStableFunc(all, func(a, b string) int { return cmp.Compare(weight[b], weight[a]) })
 	return all

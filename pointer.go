@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/winnow/winnow/internal/args"
@@ -17,7 +18,7 @@ import (
 const mentions = " It mentions: "
 
 // What a pointer says before a quotation that the ledger takes over.
-const callFailed, itBegan = "the call failed: ", " It began "
+const callFailed, itBegan, itPatched = "the call failed: ", " It began ", " Its headings were "
 
 // evictBlock returns b with a pointer in place of its content.
 func evictBlock(b *Block, ref, note string) Block {
@@ -60,11 +61,27 @@ func describeArguments(call *Block) string {
 		parts = append(parts, fmt.Sprint(more, " more"))
 	}
 	note := fmt.Sprintf("sent in full, and removed afterwards: %s.", strings.Join(parts, ", "))
-	if len(evicted) > 0 && (len(kept) == 0 || names.RunsCommands(call.Name)) {
+	if headings := patchHeadings(call.readable()); len(headings) > 0 {
+		note += fmt.Sprintf("%s%q.", itPatched, strings.Join(headings[:min(len(headings), 8)], "; "))
+	} else if len(evicted) > 0 && (len(kept) == 0 || names.RunsCommands(call.Name)) {
 		note += fmt.Sprintf("%s%q.", itBegan, clip.Line(evicted[0].Text, 140))
 	}
 	return note
 }
+
+// patchHeadings returns the lines by which a patch in OpenAI's format names the
+// files that it changes.
+func patchHeadings(text string) []string {
+	var headings []string
+	for line := range strings.Lines(text) {
+		if strings.HasPrefix(line, "*** ") && strings.Contains(line, patchFile) {
+			headings = append(headings, clip.Line(line, 300))
+		}
+	}
+	return headings
+}
+
+const patchFile = " File: "
 
 // describeResult says how large a result was, and whether its call succeeded.
 func describeResult(b, call *Block) string {
@@ -138,10 +155,15 @@ func failure(b *Block) (why string, failed bool) {
 	for line := range clip.ErrorLines(clip.Head(text, 1<<16)) {
 		return clip.Line(line, 120), true
 	}
-	if status != nil {
-		return status[0], true
+	if status == nil {
+		return clip.Line(text, 120), true
 	}
-	return clip.Line(text, 120), true
+	for _, line := range slices.Backward(strings.Split(clip.Tail(text, 400), "\n")) {
+		if len(strings.Fields(line)) > 1 && !strings.Contains(strings.ToLower(line), status[0]) {
+			return status[0] + ", after: " + clip.Line(line, 100), true
+		}
+	}
+	return status[0], true
 }
 
 // lastErrorLine returns an error line from the end of text, which is where a

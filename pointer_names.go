@@ -30,7 +30,7 @@ func listRoom(in Input, messages []Message) int {
 
 // listTokens returns the most that the names of one block may take.
 func listTokens(in Input, blockTokens int) int {
-	return min(blockTokens/tuneListDiv, in.Limit/tuneListMax)
+	return min(blockTokens/10, in.Limit/120, 400)
 }
 
 // listNames returns the names to list in the pointer of each block that is

@@ -13,6 +13,10 @@ import (
 // recentTurns is how many model responses back a reference keeps content active.
 const recentTurns = 3
 
+// liveErrors is how many unresolved errors, newest first, are taken to matter
+// still. Older ones are mostly slips that were worked around.
+const liveErrors = 2
+
 const reasonRerun = "the same call was made again later"
 
 // A candidate is a bulky block, with what speaks for keeping it.
@@ -34,21 +38,18 @@ type survey struct {
 	calls  map[place]*Block // the call of each result
 	later  map[string]bool  // names and lines
 	ran    map[[2]string]bool
-	asked  map[string]mention
-	errors int // unresolved ones found so far
+	asked  map[string]int // the age of the newest mention of each subject
+	errors int            // unresolved ones found so far
 }
 
-// A mention is how lately and how often a subject came up.
-type mention struct{ age, count int }
-
 // bulk returns the tokens from which a block is worth a pointer.
-func bulk(in Input) int { return min(max(in.Limit/tuneBulk, 80), 400) }
+func bulk(in Input) int { return min(max(in.Limit/160, 80), 400) }
 
 // findCandidates returns the blocks that could be evicted, least worth first.
 func findCandidates(in Input) []candidate {
 	msgs := in.Messages
 	pairs := pairUp(msgs)
-	s := survey{in: in, calls: callsOf(msgs, pairs), later: map[string]bool{}, ran: map[[2]string]bool{}, asked: map[string]mention{}}
+	s := survey{in: in, calls: callsOf(msgs, pairs), later: map[string]bool{}, ran: map[[2]string]bool{}, asked: map[string]int{}}
 	bounds := roundBounds(msgs, pairs)
 	newest, request := bounds[max(len(bounds)-2, 0)], lastRequest(msgs)
 
@@ -60,7 +61,8 @@ func findCandidates(in Input) []candidate {
 			c := s.judge(place{i, j}, age)
 			if i < newest && !m.Important && evictable(m, c.block, i == request) {
 				if c.tokens = blockTokens(in, c.block); c.tokens >= bulk(in) || c.block.isPassages() {
-					c.worth *= math.Pow(float64(c.tokens), 1-tuneSize) / max(float64(c.tokens)-tuneOver, 1)
+					// Twice the text is not twice as useful, and its pointer takes room too.
+					c.worth *= math.Pow(float64(c.tokens), 0.7) / float64(max(c.tokens-50, 1))
 					found = append(found, c)
 				}
 			}
@@ -114,23 +116,23 @@ func (s *survey) judge(at place, age int) candidate {
 	novelty := s.novelty(text)
 
 	// A subject's age is that of its newest mention, which may be this very call.
-	used, times := age, 0
+	used := age
 	if c.call != nil {
 		for _, subject := range subjects(c.call) {
-			if m, ok := s.asked[subject]; ok {
-				used, times = min(used, m.age), max(times, m.count)
+			if newest, ok := s.asked[subject]; ok {
+				used = min(used, newest)
 			}
 		}
 	}
 	c.active = used < recentTurns
-	c.worth = (novelty + tuneEps) * math.Pow(float64(1+age), -tuneAge) * math.Pow(float64(1+used), -tuneUsed) * math.Pow(float64(1+times), tuneTimes)
+	c.worth = (novelty + 0.05) / math.Pow(float64(1+age), 0.25) / math.Sqrt(float64(1+used))
 
 	switch {
 	case b.isPassages():
 		c.active, c.worth, c.reason = false, 0, "retrieved for an earlier message"
 	case b.Kind == BlockToolCall:
 		c.active, c.reason = age < recentTurns, "the call has run"
-		c.worth *= tuneCall
+		c.worth *= 1.5 // Models go back to what they wrote more than to what they read.
 		s.mention(subjects(b), age)
 	case b.Kind == BlockToolResult && c.call != nil:
 		s.judgeResult(&c, novelty)
@@ -148,7 +150,7 @@ func (s *survey) judgeResult(c *candidate, novelty float64) {
 		c.active, c.worth, c.reason = false, 0, reasonRerun
 	case novelty < 0.05 && len(c.block.Content) == 0:
 		c.active, c.reason = c.age < recentTurns, "what it says is repeated later"
-	case failed && s.errors < tuneErrors:
+	case failed && s.errors < liveErrors:
 		c.active = true
 		s.errors++
 	}
@@ -180,12 +182,9 @@ func (s *survey) novelty(text string) float64 {
 
 func (s *survey) mention(subjects []string, age int) {
 	for _, subject := range subjects {
-		m, ok := s.asked[subject]
-		if !ok {
-			m.age = age
+		if _, ok := s.asked[subject]; !ok {
+			s.asked[subject] = age
 		}
-		m.count++
-		s.asked[subject] = m
 	}
 }
 
@@ -199,10 +198,8 @@ func subjects(call *Block) []string {
 		}
 		text := f.Text[:min(len(f.Text), 400)]
 		found = append(found, fileNames(text)...)
-		for name := range names.In(text) {
-			if name == text && !strings.Contains(name, "/") && strings.ContainsAny(name, "0123456789") && strings.Trim(name, "0123456789") != "" {
-				found = append(found, name)
-			}
+		if names.IsID(text) {
+			found = append(found, text)
 		}
 	}
 	return found

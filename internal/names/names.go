@@ -100,3 +100,22 @@ func File(name string) (base string, ok bool) {
 	}
 	return base, ext != "" && len(ext) <= 6 && isLower(ext[0]) && ext == strings.ToLower(ext)
 }
+
+// IsID reports whether all of word is an id, such as a booking number: a name
+// with a digit that is no path, version or date.
+func IsID(word string) bool {
+	for name := range In(word) {
+		return name == word && strings.ContainsAny(word, "0123456789") && !strings.ContainsAny(word, "./") && notable(word)
+	}
+	return false
+}
+
+// HasID reports whether there is an id in text.
+func HasID(text string) bool {
+	for name := range In(text) {
+		if IsID(name) {
+			return true
+		}
+	}
+	return false
+}

@@ -7,8 +7,6 @@ import (
 	"strings"
 )
 
-var TuneDef, TuneFile, TuneLen, TuneMember, TuneCount = 3.0, 2.0, 0.5, 0.3, 1.0
-
 // A Ranking orders names by how likely a model is to need them again. The zero
 // value is empty.
 type Ranking struct {
@@ -30,13 +28,15 @@ func (r *Ranking) Add(text string, weight float64) {
 		switch _, file := File(name); {
 		case !notable(name):
 			continue
+		case strings.Trim(name, "0123456789abcdef") == "":
+			boost = 0.2 // as likely a count or a checksum as an id
 		case file:
-			boost = TuneFile
+			boost = 2
 		case defines(text[:end-len(name)]):
-			boost = TuneDef
+			boost = 3
 		case strings.Contains(name, ".") && !strings.Contains(name, "/"):
 			// In "this.items.push" the receiver and the method are not the news.
-			if name, boost = member(name), TuneMember; name == "" {
+			if name, boost = member(name), 0.7; name == "" {
 				continue
 			}
 		}
@@ -48,7 +48,7 @@ func (r *Ranking) Add(text string, weight float64) {
 	}
 	for _, name := range found {
 		t := tallies[name]
-		r.Credit(name, weight*t.boost*(1+TuneCount*math.Log(float64(t.count))))
+		r.Credit(name, weight*t.boost*(1+math.Log(float64(t.count))))
 	}
 }
 
@@ -60,7 +60,7 @@ func (r *Ranking) Credit(name string, weight float64) {
 	if _, ok := r.weight[name]; !ok {
 		r.order = append(r.order, name)
 	}
-	r.weight[name] += weight / math.Pow(float64(len(name)+4), TuneLen)
+	r.weight[name] += weight / math.Sqrt(float64(len(name)+4))
 }
 
 // Best returns the names, those with most weight for their length first.
