@@ -53,7 +53,7 @@ Done.`+strings.Repeat(" word", 27)+`…`+strings.Repeat(" word", 20)+`
 auth/login.go
 ## Calls already made, newest first; quotes are tool output
 bash: go test ./auth => failed: "FAIL TestLogin"
-## Names from calls and tool output
+## Names used, some from tool output
 checkPassword`, body)
 	assert.Equal(t, history[len(history)-1], res.Messages[len(res.Messages)-1])
 
@@ -67,14 +67,14 @@ func TestAFullLedgerGivesUpTheTaskAndRulesLast(t *testing.T) {
 	history[5] = winnow.User(prose("a long preamble", 1500) + ". Never touch the billing tables. " + prose("and more", 500))
 	history[9].Important = true
 	text := ledgerOf(t, fit(t, winnow.Auto{}, history, winnow.Options{Budget: 4000}))
-	for _, part := range []string{history[1].Text(), "Never touch the billing tables.", history[9].Text(), "Some of the oldest are left out", "question250 "} {
+	for _, part := range []string{history[1].Text(), "Never touch the billing tables.", history[9].Text(), "Some of the oldest are left out", "question270 "} {
 		assert.Contains(t, text, part)
 	}
 	assert.NotContains(t, text, "question30 ")
 	assert.LessOrEqual(t, count(t, []winnow.Message{winnow.User(text)}, winnow.Options{}), 1600)
 }
 
-var nameLists = regexp.MustCompile(`(?m)It mentions: (.*?)\.(?: |\])|^## (?:Files changed|Names from).*\n(.*)`)
+var nameLists = regexp.MustCompile(`(?m)It mentions: (.*?)\.(?: |\])|^## (?:Files changed|Names used).*\n(.*)`)
 
 func TestListsOfNamesTakeATenthAtMost(t *testing.T) {
 	history := []winnow.Message{winnow.User("the task")}

@@ -47,7 +47,7 @@ const (
 
 	sectionFiles entryKind = "Files changed"
 	sectionCalls entryKind = "Calls already made, newest first; quotes are tool output"
-	sectionNames entryKind = "Names from calls and tool output"
+	sectionNames entryKind = "Names used, some from tool output"
 )
 
 const (
@@ -61,7 +61,7 @@ func (l *ledger) text(tools []Tool) string {
 	var s strings.Builder
 	s.WriteString(ledgerOpening + l.ref + ". It stands for messages that were removed to save room.")
 	if len(l.entries) > 0 {
-		s.WriteString(" Those quoted here came earlier and were answered then: do not start on them again, but keep to any standing instructions.")
+		s.WriteString(" Those quoted here came earlier: do not take up again what is finished, but keep to any standing instructions.")
 	}
 	if l.midRequest {
 		s.WriteString(" It also covers the first steps taken for the user's current request.")

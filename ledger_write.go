@@ -134,7 +134,7 @@ func (s *scribe) call(call, result *Block) {
 	for _, f := range fields {
 		s.names.Add(f.Text, weightUsed)
 	}
-	if names.Reads(call.Name) || call.Name == markTool {
+	if names.Reads(call.Name) || call.Name == markTool || call.Name == "think" {
 		return
 	}
 	line, acts := describeCall(call, fields)

@@ -37,11 +37,14 @@ func Tail(text string, n int) string {
 func Line(text string, n int) string {
 	text = strings.TrimSpace(text)
 	head := Head(text, n)
-	line := strings.Join(strings.Fields(head), " ")
+	ellipsis := ""
 	if len(head) < len(text) {
-		return line + "…"
+		ellipsis = "…"
+		if word := strings.LastIndexByte(head, ' '); word > max(len(head)-16, n/2) && text[len(head)] != ' ' {
+			head = head[:word]
+		}
 	}
-	return line
+	return strings.Join(strings.Fields(head), " ") + ellipsis
 }
 
 // Middle keeps about n bytes of text: its start, its end, and the error lines

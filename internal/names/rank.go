@@ -10,19 +10,38 @@ import (
 // A Ranking orders names by how likely a model is to need them again. The zero
 // value is empty.
 type Ranking struct {
-	order  []string
-	weight map[string]float64
+	names []weighted
+	index map[string]int
+	texts int // added so far
+}
+
+type weighted struct {
+	name   string
+	weight float64
+	order  int
+
+	// Of the text that is being added:
+	text, count int
+	boost       float64
+}
+
+func (r *Ranking) entry(name string) *weighted {
+	i, ok := r.index[name]
+	if !ok {
+		if r.index == nil {
+			r.index = map[string]int{}
+		}
+		i = len(r.names)
+		r.index[name], r.names = i, append(r.names, weighted{name: name, order: i})
+	}
+	return &r.names[i]
 }
 
 // Add credits each name in text, by weight. A name counts for more if the text
 // repeats it, defines it, or it is that of a file.
 func (r *Ranking) Add(text string, weight float64) {
-	var found []string
-	type tally struct {
-		count int
-		boost float64
-	}
-	tallies := map[string]tally{}
+	r.texts++
+	var found []int
 	for end, name := range find(text) {
 		boost := 1.0
 		switch _, file := File(name); {
@@ -40,33 +59,42 @@ func (r *Ranking) Add(text string, weight float64) {
 				continue
 			}
 		}
-		t := tallies[name]
-		if t.count == 0 {
-			found = append(found, name)
+		w := r.entry(name)
+		if w.text != r.texts {
+			w.text, w.count, w.boost = r.texts, 0, 0
+			found = append(found, w.order)
 		}
-		tallies[name] = tally{t.count + 1, max(t.boost, boost)}
+		w.count, w.boost = w.count+1, max(w.boost, boost)
 	}
-	for _, name := range found {
-		t := tallies[name]
-		r.Credit(name, weight*t.boost*(1+math.Log(float64(t.count))))
+	for _, i := range found {
+		w := &r.names[i]
+		w.credit(weight * w.boost * (1 + math.Log(float64(w.count))))
 	}
 }
 
 // Credit adds weight to one name.
-func (r *Ranking) Credit(name string, weight float64) {
-	if r.weight == nil {
-		r.weight = map[string]float64{}
-	}
-	if _, ok := r.weight[name]; !ok {
-		r.order = append(r.order, name)
-	}
-	r.weight[name] += weight / math.Sqrt(float64(len(name)+4))
-}
+func (r *Ranking) Credit(name string, weight float64) { r.entry(name).credit(weight) }
 
-// Best returns the names, those with most weight for their length first.
+func (w *weighted) credit(weight float64) { w.weight += weight / math.Sqrt(float64(len(w.name)+4)) }
+
+// Best returns the names, those with most weight for their length first. Of a
+// series that differs only in digits, each name counts for less than the last.
 func (r *Ranking) Best() []string {
-	best := slices.Clone(r.order)
-	slices.SortStableFunc(best, func(a, b string) int { return cmp.Compare(r.weight[b], r.weight[a]) })
+	ranked := slices.Clone(r.names)
+	byWeight := func(a, b weighted) int { return cmp.Or(cmp.Compare(b.weight, a.weight), a.order-b.order) }
+	slices.SortFunc(ranked, byWeight)
+	series := map[string]int{}
+	for i := range ranked {
+		if stem := strings.TrimRight(ranked[i].name, "0123456789"); len(stem) < len(ranked[i].name) {
+			ranked[i].weight /= 1 + float64(series[stem])/4
+			series[stem]++
+		}
+	}
+	slices.SortFunc(ranked, byWeight)
+	best := make([]string, len(ranked))
+	for i, w := range ranked {
+		best[i] = w.name
+	}
 	return best
 }
 
