@@ -27,7 +27,7 @@ func requireSameAsTiktoken(t require.TestingT, text string) {
 
 var awkward = []string{
 	"", " ", "\n", "a", "hello world", "HTTPServer's parseURL I'LL we'Ve 'tis it'ſ",
-	"<|endoftext|><|fim_prefix|>", "bad \xff\xfe bytes \xe2\x82", "\x00\x00a\x00",
+	"az`az{AZ@AZ[az\x7fazáazÁazabcdefghijklmnopQRSTUVWXYZ", "<|endoftext|><|fim_prefix|>", "bad \xff\xfe bytes \xe2\x82", "\x00\x00a\x00",
 	"x  \n\n  y \r\n\t z   ", "\u00a0\u00a0a\u2028\u3000b\u0085\x1c", "1234567 ١٢٣٤ Ⅻ½",
 	"};\n//\n/ comment", "中文ABC's 中文abc ǅungla ʰA", "\u0301ABC \u0301\u0301 !\u0301!!\u0301a",
 	"👩‍👩‍👧‍👦 🇬🇧 𝒳𐐀𐐨", "नमस्ते दुनिया สวัสดีครับ",

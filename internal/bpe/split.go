@@ -1,6 +1,8 @@
 package bpe
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"sync"
 	"unicode"
 	"unicode/utf8"
@@ -58,6 +60,9 @@ func peek(text string, i int) (c class, end int) {
 
 // skip returns the end of the run of characters in set that begins at text[i].
 func skip(text string, i int, set class) int {
+	if set&lower != 0 {
+		i = skipASCIILetters(text, i, set&upper != 0)
+	}
 	for i < len(text) {
 		r, size := rune(text[i]), 1
 		if r >= utf8.RuneSelf {
@@ -67,6 +72,26 @@ func skip(text string, i int, set class) int {
 			break
 		}
 		i += size
+	}
+	return i
+}
+
+// skipASCIILetters takes small letters, or those of both cases, eight at a time
+// while eight bytes remain. That spares a branch at the end of each word, which
+// the processor cannot predict.
+func skipASCIILetters(text string, i int, capitals bool) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; len(text)-i >= 8; i += 8 {
+		word := binary.LittleEndian.Uint64([]byte(text[i : i+8]))
+		low := word &^ tops
+		if capitals {
+			low |= ('a' - 'A') * ones
+		}
+		// The sums carry into the top bit of each byte from 'a' on, and after 'z'.
+		letters := (low + (0x80-'a')*ones) &^ (low + (0x7F-'z')*ones) &^ word & tops
+		if letters != tops {
+			return i + bits.TrailingZeros64(letters^tops)/8
+		}
 	}
 	return i
 }
