@@ -41,10 +41,14 @@ func (f Fold) Reduce(_ context.Context, in Input) (Output, error) {
 	// passes, each of which folds what the last fell short by.
 	out, n := in.Messages, 0
 	for pass := 1; size > goal && n < len(foldable); pass++ {
-		for short := (size - goal) * max(pass/2, 1); n < len(foldable); {
+		// Folding a little more than is needed allows for the ledger's growth.
+		for short := (size-goal)*max(pass/2, 1) + goal/50; n < len(foldable); {
 			round := rounds[foldable[n]]
 			if n++; !round[0].isDigest() {
-				if short -= in.Tokens(round...); short <= 0 {
+				if short -= in.Tokens(round...); round[0].opensTurn() {
+					short += min(in.Tokens(round...), longEntry/4) // The ledger keeps the user's words.
+				}
+				if short <= 0 {
 					break
 				}
 			}

@@ -66,8 +66,10 @@ func TestAFullLedgerGivesUpTheTaskAndRulesLast(t *testing.T) {
 	history := chat(300, 30)
 	history[5] = winnow.User(prose("a long preamble", 1500) + ". Never touch the billing tables. " + prose("and more", 500))
 	history[9].Important = true
-	text := ledgerOf(t, fit(t, winnow.Auto{}, history, winnow.Options{Budget: 4000}))
-	for _, part := range []string{history[1].Text(), "Never touch the billing tables.", history[9].Text(), "Some of the oldest are left out", "question270 "} {
+	res := fit(t, winnow.Auto{}, history, winnow.Options{Budget: 4000})
+	text, folded := ledgerOf(t, res), withFate(res, winnow.Folded)
+	newestQuestion := history[(folded[len(folded)-1]-1)|1].Text()
+	for _, part := range []string{history[1].Text(), "Never touch the billing tables.", history[9].Text(), "Some of the oldest are left out", newestQuestion} {
 		assert.Contains(t, text, part)
 	}
 	assert.NotContains(t, text, "question30 ")

@@ -1,9 +1,6 @@
 package winnow
 
 import (
-	"fmt"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -58,23 +55,23 @@ const (
 // text returns the ledger as the model reads it. Each heading counts the lines
 // under it, so nothing that they hold can pass for a heading when parsed.
 func (l *ledger) text(tools []Tool) string {
-	var s strings.Builder
-	s.WriteString(ledgerOpening + l.ref + ". It stands for messages that were removed to save room.")
-	if len(l.entries) > 0 {
-		s.WriteString(" Those quoted here came earlier: do not take up again what is finished, but keep to any standing instructions.")
+	parts := append(make([]string, 0, 2*len(l.entries)+16), ledgerOpening, l.ref, ". It stands for messages that were removed to save room.")
+	for _, sentence := range []struct {
+		holds bool
+		text  string
+	}{
+		{len(l.entries) > 0, " Those quoted here came earlier: do not take up again what is finished, but keep to any standing instructions."},
+		{l.midRequest, " It also covers the first steps taken for the user's current request."},
+		{l.overtakes, " Some tool output below is older than changes listed here."},
+		{l.lost, ledgerLost},
+	} {
+		if sentence.holds {
+			parts = append(parts, sentence.text)
+		}
 	}
-	if l.midRequest {
-		s.WriteString(" It also covers the first steps taken for the user's current request.")
-	}
-	if l.overtakes {
-		s.WriteString(" Some tool output below is older than changes listed here.")
-	}
-	if l.lost {
-		s.WriteString(ledgerLost)
-	}
-	s.WriteString(recallHint(tools) + "]")
+	parts = append(parts, recallHint(tools), "]")
 	for _, e := range l.entries {
-		s.WriteString(e.render())
+		parts = append(parts, e.heading(), e.text)
 	}
 	for _, list := range []ledgerEntry{
 		{kind: sectionFiles, text: strings.Join(l.files, ", ")},
@@ -82,66 +79,79 @@ func (l *ledger) text(tools []Tool) string {
 		{kind: sectionNames, text: strings.Join(l.names, ", ")},
 	} {
 		if list.text != "" {
-			s.WriteString(list.render())
+			parts = append(parts, list.heading(), list.text)
 		}
 	}
-	return s.String()
+	return strings.Join(parts, "")
 }
 
-func (e ledgerEntry) render() string {
-	var notes []string
-	if lines := strings.Count(e.text, "\n") + 1; lines > 1 {
-		notes = append(notes, fmt.Sprint(lines, " lines"))
+const inPart = "in part; ref "
+
+// heading returns the line above the entry's text.
+func (e ledgerEntry) heading() string {
+	notes := ""
+	switch lines := strings.Count(e.text, "\n") + 1; {
+	case e.ref != "":
+		notes = " [" + strconv.Itoa(lines) + " lines, " + inPart + e.ref + "]"
+	case lines > 1:
+		notes = " [" + strconv.Itoa(lines) + " lines]"
 	}
-	if e.ref != "" {
-		notes = append(notes, "in part; ref "+e.ref)
-	}
-	if len(notes) == 0 {
-		return fmt.Sprintf("\n## %s\n%s", e.kind, e.text)
-	}
-	return fmt.Sprintf("\n## %s [%s]\n%s", e.kind, strings.Join(notes, ", "), e.text)
+	return "\n## " + string(e.kind) + notes + "\n"
 }
 
-var ledgerHeading = regexp.MustCompile(`^## ([^\[]+?)(?: \[(?:(\d{1,9}) lines)?(?:, )?(?:in part; ref ([0-9a-f]{12}))?\])?$`)
+// cutEntry reads the entry that text opens with.
+func cutEntry(text string) (e ledgerEntry, rest string, ok bool) {
+	line, body, _ := strings.Cut(strings.TrimPrefix(text, "\n## "), "\n")
+	kind, notes, _ := strings.Cut(strings.TrimSuffix(line, "]"), " [")
+	count, _, _ := strings.Cut(notes, " lines")
+	lines, _ := strconv.Atoi(count) // No count means one line.
+	end := -1
+	for n := 0; n < max(lines, 1) && end < len(body); n++ {
+		if next := strings.IndexByte(body[end+1:], '\n'); next >= 0 {
+			end += next + 1
+		} else {
+			end = len(body)
+		}
+	}
+	e = ledgerEntry{kind: entryKind(kind), text: body[:end]}
+	_, e.ref, _ = strings.Cut(notes, inPart)
+	return e, body[end:], kind != "" && strings.HasPrefix(text, "\n## ") && strings.Count(e.text, "\n")+1 == max(lines, 1)
+}
 
 // parseLedger reads the ledger that m is, if it is one.
 func parseLedger(m *Message) (*ledger, bool) {
 	if !m.isDigest() || !strings.HasPrefix(m.Blocks[0].Text, ledgerOpening) {
 		return nil, false
 	}
-	lines := strings.Split(m.Blocks[0].Text, "\n")
-	l := &ledger{lost: strings.Contains(lines[0], ledgerLost)}
-	l.ref, _, _ = strings.Cut(strings.TrimPrefix(lines[0], ledgerOpening), ".")
-	if !marker.IsRef(strings.TrimPrefix(l.ref, marker.UpTo)) {
-		return nil, false
-	}
-	for lines = lines[1:]; len(lines) > 0; {
-		heading := ledgerHeading.FindStringSubmatch(lines[0])
-		if heading == nil {
-			return nil, false
-		}
-		n, _ := strconv.Atoi(heading[2]) // No count means one line.
-		if n = max(n, 1); n >= len(lines) {
-			return nil, false
-		}
-		body := lines[1 : 1+n : 1+n]
-		switch kind := entryKind(heading[1]); kind {
+	text := m.Blocks[0].Text
+	opening, _, _ := strings.Cut(text, "\n")
+	l := &ledger{lost: strings.Contains(opening, ledgerLost)}
+	l.entries = make([]ledgerEntry, 0, strings.Count(text, "\n## "))
+	l.ref, _, _ = strings.Cut(strings.TrimPrefix(opening, ledgerOpening), ".")
+	ok := marker.IsRef(strings.TrimPrefix(l.ref, marker.UpTo))
+	for text = text[len(opening):]; ok && text != ""; {
+		var e ledgerEntry
+		switch e, text, ok = cutEntry(text); e.kind {
 		case sectionFiles:
-			l.files = strings.Split(body[0], ", ")
+			l.files = strings.Split(e.text, ", ")
 		case sectionNames:
-			l.names = strings.Split(body[0], ", ")
+			l.names = strings.Split(e.text, ", ")
 		case sectionCalls:
-			l.calls = body
+			l.calls = strings.Split(e.text, "\n")
 		default:
-			l.entries = append(l.entries, ledgerEntry{kind, heading[3], strings.Join(body, "\n")})
+			l.entries = append(l.entries, e)
 		}
-		lines = lines[1+n:]
 	}
-	return l, true
+	return l, ok
 }
 
-func (l *ledger) hasTask() bool {
-	return slices.ContainsFunc(l.entries, func(e ledgerEntry) bool { return e.kind == entryTask })
+// holdsTask reports whether m is a ledger that opens with the task.
+func (m *Message) holdsTask() bool {
+	if !m.isDigest() {
+		return false
+	}
+	_, entries, _ := strings.Cut(m.Blocks[0].Text, "\n")
+	return strings.HasPrefix(entries, "## "+string(entryTask))
 }
 
 // flagged reports whether the entry is the task or was flagged Important.

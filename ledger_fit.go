@@ -88,7 +88,7 @@ type ledgerFitter struct {
 func (f *ledgerFitter) set(i int, e ledgerEntry) {
 	f.excess -= f.tokens[i]
 	if f.entries[i], f.tokens[i] = e, 0; e.kind != "" {
-		f.tokens[i] = f.in.Count(e.render())
+		f.tokens[i] = f.in.Count(e.heading()) + f.in.Count(e.text)
 	}
 	f.excess += f.tokens[i]
 }

@@ -192,7 +192,7 @@ func changedFiles(call *Block, fields []args.Field) []string {
 			files = append(files, f.Text)
 		}
 	}
-	headings := patchHeadings(call.readable())
+	headings := patchHeadings(fields)
 	if _, note, evicted := call.pointer(); evicted {
 		_, quotation, _ := strings.Cut(note, itPatched)
 		headings = strings.Split(firstQuoted(quotation), "; ")
@@ -209,6 +209,11 @@ func changedFiles(call *Block, fields []args.Field) []string {
 // stays are the messages that remain in view, whose names need no listing.
 func (s *scribe) ledger(in Input, room int, stays []Message) *ledger {
 	l := &ledger{entries: slices.Clone(s.entries), lost: s.lost}
+	// The task is first in time, even if it stayed in view the longest.
+	if i := slices.IndexFunc(l.entries, func(e ledgerEntry) bool { return e.kind == entryTask }); i > 0 {
+		task := l.entries[i]
+		l.entries = slices.Insert(slices.Delete(l.entries, i, i+1), 0, task)
+	}
 	// The lists make way for the user's words, down to a quarter of the ledger.
 	spare := room
 	for _, e := range l.entries {
@@ -233,30 +238,37 @@ func (s *scribe) ledger(in Input, room int, stays []Message) *ledger {
 	room -= spent
 	l.fit(in, room-listRoom)
 
-	shown := nameSet{}
-	shown.add(l.text(nil))
+	shown := names.NewSet()
+	defer shown.Release()
+	for _, e := range l.entries {
+		shown.Show(e.text)
+	}
+	for _, line := range slices.Concat(l.files, l.calls) {
+		shown.Show(line)
+	}
 	for i := range stays {
 		for j := range stays[i].Blocks {
-			shown.add(stays[i].Blocks[j].readable())
+			stays[i].Blocks[j].showNames(shown)
 		}
 	}
-	for _, name := range mergeRanks(s.names.Best(), s.listed) {
-		if shown.has(name) {
+	for _, name := range mergeRanks(s.names.Best(), s.listed, shown) {
+		if shown.Shows(name) {
 			continue
 		}
 		if listRoom -= in.Count(name) + 1; listRoom < 0 {
 			break
 		}
 		l.names = append(l.names, name)
-		shown.add(name)
+		shown.Show(name)
 	}
 	return l
 }
 
 // mergeRanks interleaves new names with old ones. A name that was listed high
 // sinks a little at each fold, and one that is in both lists rises.
-func mergeRanks(fresh, old []string) []string {
-	weight := map[string]float64{}
+func mergeRanks(fresh, old []string, shown *names.Set) []string {
+	fresh = slices.DeleteFunc(fresh, shown.Shows)
+	weight := make(map[string]float64, len(fresh)+len(old))
 	for i, name := range old {
 		weight[name] = 1 / float64(i+20)
 	}
@@ -267,7 +279,7 @@ func mergeRanks(fresh, old []string) []string {
 		}
 		weight[name] += 0.7 / float64(i+20)
 	}
-	slices.SortStableFunc(all, func(a, b string) int { return cmp.Compare(weight[b], weight[a]) })
+	slices.SortFunc(all, func(a, b string) int { return cmp.Or(cmp.Compare(weight[b], weight[a]), strings.Compare(a, b)) })
 	return all
 }
 

@@ -61,7 +61,7 @@ func describeArguments(call *Block) string {
 		parts = append(parts, fmt.Sprint(more, " more"))
 	}
 	note := fmt.Sprintf("sent in full, and removed afterwards: %s.", strings.Join(parts, ", "))
-	if headings := patchHeadings(call.readable()); len(headings) > 0 {
+	if headings := patchHeadings(evicted); len(headings) > 0 {
 		note += fmt.Sprintf("%s%q.", itPatched, strings.Join(headings[:min(len(headings), 8)], "; "))
 	} else if len(evicted) > 0 && (len(kept) == 0 || names.RunsCommands(call.Name)) {
 		note += fmt.Sprintf("%s%q.", itBegan, clip.Line(evicted[0].Text, 140))
@@ -71,11 +71,13 @@ func describeArguments(call *Block) string {
 
 // patchHeadings returns the lines by which a patch in OpenAI's format names the
 // files that it changes.
-func patchHeadings(text string) []string {
+func patchHeadings(fields []args.Field) []string {
 	var headings []string
-	for line := range strings.Lines(text) {
-		if strings.HasPrefix(line, "*** ") && strings.Contains(line, patchFile) {
-			headings = append(headings, clip.Line(line, 300))
+	for _, f := range fields {
+		for line := range strings.Lines(f.Text) {
+			if strings.HasPrefix(line, "*** ") && strings.Contains(line, patchFile) {
+				headings = append(headings, clip.Line(line, 300))
+			}
 		}
 	}
 	return headings

@@ -2,7 +2,6 @@ package winnow
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/winnow/winnow/internal/names"
 )
@@ -36,43 +35,43 @@ func listTokens(in Input, blockTokens int) int {
 // listNames returns the names to list in the pointer of each block that is
 // leaving: the best of those that would otherwise be nowhere in the window.
 func listNames(in Input, leaving []candidate) [][]string {
+	if len(leaving) == 0 {
+		return nil
+	}
 	going := map[place]bool{}
 	for _, c := range leaving {
 		going[c.place] = true
 	}
-	room, shown := listRoom(in, in.Messages), nameSet{}
+	room, shown := listRoom(in, in.Messages), names.NewSet()
+	defer shown.Release()
 	for i := range in.Messages {
 		for j := range in.Messages[i].Blocks {
-			b := &in.Messages[i].Blocks[j]
-			text := b.readable()
-			if going[place{i, j}] {
-				text = ""
-				if b.Kind == BlockToolCall {
-					kept, _ := splitArguments(b)
-					for _, f := range kept {
-						text += f.Text + "\n"
-					}
+			if b := &in.Messages[i].Blocks[j]; !going[place{i, j}] {
+				b.showNames(shown)
+			} else if b.Kind == BlockToolCall {
+				kept, _ := splitArguments(b)
+				for _, f := range kept {
+					shown.Show(f.Text)
 				}
 			}
-			shown.add(text)
 		}
 	}
 	// Those that were nearest to staying choose first.
 	lists := make([][]string, len(leaving))
 	for k, c := range slices.Backward(leaving) {
-		if c.worth == 0 {
+		if c.worth == 0 || room < 8 {
 			continue
 		}
 		own := min(listTokens(in, c.tokens), room) - 4
 		var ranking names.Ranking
-		ranking.Add(c.block.readable(), 1)
+		ranking.Add(c.text, 1)
 		for _, name := range ranking.Best() {
-			if shown.has(name) {
+			if shown.Shows(name) {
 				continue
 			}
 			if tokens := in.Count(name) + 1; tokens <= own {
 				lists[k] = append(lists[k], name)
-				shown.add(name)
+				shown.Show(name)
 				own, room = own-tokens, room-tokens
 			} else {
 				break
@@ -82,21 +81,7 @@ func listNames(in Input, leaving []candidate) [][]string {
 	return lists
 }
 
-// A nameSet holds the names that are in view, and the parts of each.
-type nameSet map[string]bool
-
-func (s nameSet) add(text string) {
-	for name := range names.In(text) {
-		if s[name] {
-			continue
-		}
-		s[name] = true
-		for i := range len(name) {
-			if name[i] == '/' || name[i] == '.' {
-				s[name[:i]], s[name[i+1:]] = true, true
-			}
-		}
-	}
+func (b *Block) showNames(shown *names.Set) {
+	shown.Show(b.Text)
+	shown.Show(b.Arguments)
 }
-
-func (s nameSet) has(name string) bool { return s[strings.TrimLeft(name, "./")] || s[name] }

@@ -145,7 +145,7 @@ func taskOf(messages []Message) int {
 		if messages[i].isRequest() {
 			return i
 		}
-		if l, ok := parseLedger(&messages[i]); ok && l.hasTask() {
+		if messages[i].holdsTask() {
 			break
 		}
 	}

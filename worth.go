@@ -23,6 +23,7 @@ const reasonRerun = "the same call was made again later"
 type candidate struct {
 	place
 	block, call *Block // call is nil unless block is a call or its result
+	text        string // what the model reads in it
 	tokens      int
 	age         int // model responses since
 	active      bool
@@ -36,9 +37,11 @@ type candidate struct {
 type survey struct {
 	in     Input
 	calls  map[place]*Block // the call of each result
-	later  map[string]bool  // names and lines
+	later  *names.Set       // names and lines
+	fields map[*Block][]args.Field
 	ran    map[[2]string]bool
 	asked  map[string]int // the age of the newest mention of each subject
+	fresh  []string       // scratch
 	errors int            // unresolved ones found so far
 }
 
@@ -49,7 +52,8 @@ func bulk(in Input) int { return min(max(in.Limit/160, 80), 400) }
 func findCandidates(in Input) []candidate {
 	msgs := in.Messages
 	pairs := pairUp(msgs)
-	s := survey{in: in, calls: callsOf(msgs, pairs), later: map[string]bool{}, ran: map[[2]string]bool{}, asked: map[string]int{}}
+	s := survey{in: in, calls: callsOf(msgs, pairs), later: names.NewSet(), fields: map[*Block][]args.Field{}, ran: map[[2]string]bool{}, asked: map[string]int{}}
+	defer s.later.Release()
 	bounds := roundBounds(msgs, pairs)
 	newest, request := bounds[max(len(bounds)-2, 0)], lastRequest(msgs)
 
@@ -96,12 +100,11 @@ func evictable(m *Message, b *Block, request bool) bool {
 
 func blockTokens(in Input, b *Block) int { return in.meter().block(b) }
 
-// readable returns the text that the model reads in a block.
-func (b *Block) readable() string {
-	if b.Kind == BlockToolCall {
-		return args.Text(b.Arguments)
+func (s *survey) fieldsOf(call *Block) []args.Field {
+	if _, ok := s.fields[call]; !ok {
+		s.fields[call] = args.Fields(call.Arguments)
 	}
-	return b.Text
+	return s.fields[call]
 }
 
 // judge weighs the block at a place, and then adds it to what came later.
@@ -109,16 +112,15 @@ func (s *survey) judge(at place, age int) candidate {
 	m := &s.in.Messages[at.msg]
 	b := &m.Blocks[at.block]
 	c := candidate{place: at, block: b, call: s.calls[at], age: age, reason: "not used lately"}
-	if b.Kind == BlockToolCall {
-		c.call = b
+	if c.text = b.Text; b.Kind == BlockToolCall {
+		c.call, c.text = b, args.Text(s.fieldsOf(b))
 	}
-	text := b.readable()
-	novelty := s.novelty(text)
+	novelty := s.novelty(c.text)
 
 	// A subject's age is that of its newest mention, which may be this very call.
 	used := age
 	if c.call != nil {
-		for _, subject := range subjects(c.call) {
+		for _, subject := range subjects(s.fieldsOf(c.call)) {
 			if newest, ok := s.asked[subject]; ok {
 				used = min(used, newest)
 			}
@@ -133,11 +135,11 @@ func (s *survey) judge(at place, age int) candidate {
 	case b.Kind == BlockToolCall:
 		c.active, c.reason = age < recentTurns, "the call has run"
 		c.worth *= 1.5 // Models go back to what they wrote more than to what they read.
-		s.mention(subjects(b), age)
+		s.mention(subjects(s.fieldsOf(b)), age)
 	case b.Kind == BlockToolResult && c.call != nil:
 		s.judgeResult(&c, novelty)
 	case m.Role == RoleUser && b.typed():
-		s.mention(fileNames(text), age)
+		s.mention(fileNames(b.Text), age)
 	}
 	return c
 }
@@ -162,19 +164,19 @@ func (s *survey) judgeResult(c *candidate, novelty float64) {
 // novelty returns the share of a text's names and lines that nothing after it
 // repeats, and remembers them.
 func (s *survey) novelty(text string) float64 {
-	var fresh []string
+	fresh := s.fresh[:0]
 	total := 0
 	for _, facts := range []func(func(string) bool){names.In(text), names.Lines(text)} {
 		for fact := range facts {
-			if total++; !s.later[fact] {
+			if total++; !s.later.Has(fact) {
 				fresh = append(fresh, fact)
 			}
 		}
 	}
 	for _, fact := range fresh {
-		s.later[fact] = true
+		s.later.Put(fact)
 	}
-	if total == 0 {
+	if s.fresh = fresh; total == 0 {
 		return 0.5
 	}
 	return float64(len(fresh)) / float64(total)
@@ -190,9 +192,9 @@ func (s *survey) mention(subjects []string, age int) {
 
 // subjects returns what a call is about: the files that it names near the start
 // of an argument, and the ids that are arguments by themselves.
-func subjects(call *Block) []string {
+func subjects(fields []args.Field) []string {
 	var found []string
-	for _, f := range args.Fields(call.Arguments) {
+	for _, f := range fields {
 		if f.Key != "" && strings.Count(f.Text, "\n") > 3 {
 			continue // content, not an address
 		}

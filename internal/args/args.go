@@ -17,12 +17,12 @@ type Field struct {
 	Key string
 	// Text is the value's strings and numbers, one to a line.
 	Text string
-	// raw is the key and value as they were written.
-	raw string
+
+	rawKey, rawValue string // as they were written
 }
 
 // Size returns the bytes that the field takes in the arguments.
-func (f Field) Size() int { return max(len(f.raw), len(f.Text)) }
+func (f Field) Size() int { return max(len(f.rawKey)+len(f.rawValue), len(f.Text)) }
 
 // IsJSON reports whether arguments are JSON and not free text.
 func IsJSON(arguments string) bool {
@@ -41,20 +41,19 @@ func Fields(arguments string) []Field {
 	}
 	var fields []Field
 	root.ForEach(func(key, value gjson.Result) bool {
-		fields = append(fields, Field{Key: key.Str, Text: flatten(value), raw: key.Raw + ":" + value.Raw})
+		fields = append(fields, Field{Key: key.Str, Text: flatten(value), rawKey: key.Raw, rawValue: value.Raw})
 		return true
 	})
 	return fields
 }
 
-// Text returns the values of all arguments, one to a line.
-func Text(arguments string) string {
-	var s strings.Builder
-	for _, f := range Fields(arguments) {
-		s.WriteString(f.Text)
-		s.WriteByte('\n')
+// Text returns the values of fields, one to a line.
+func Text(fields []Field) string {
+	texts := make([]string, len(fields))
+	for i, f := range fields {
+		texts[i] = f.Text
 	}
-	return s.String()
+	return strings.Join(texts, "\n")
 }
 
 func flatten(value gjson.Result) string {
@@ -97,8 +96,8 @@ func Replace(arguments string, kept []Field, pointer string) string {
 	var s strings.Builder
 	s.WriteByte('{')
 	for _, f := range kept {
-		if f.raw != "" && f.Key != marker.ArgumentsKey {
-			s.WriteString(f.raw + ",")
+		if f.rawKey != "" && f.Key != marker.ArgumentsKey {
+			s.WriteString(f.rawKey + ":" + f.rawValue + ",")
 		}
 	}
 	s.WriteString(`"` + marker.ArgumentsKey + `":`)

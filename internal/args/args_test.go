@@ -10,8 +10,8 @@ import (
 )
 
 func TestText(t *testing.T) {
-	assert.Equal(t, "a.go\nx\ny\n3\n", Text(`{"path":"a.go","edits":[{"old":"x","new":"y"}],"n":3}`))
-	assert.Equal(t, "free {text\n", Text("free {text"))
+	assert.Equal(t, "a.go\nx\ny\n3", Text(Fields(`{"path":"a.go","edits":[{"old":"x","new":"y"}],"n":3}`)))
+	assert.Equal(t, "free {text", Text(Fields("free {text")))
 }
 
 func FuzzReplace(f *testing.F) {

@@ -41,6 +41,9 @@ func In(text string) iter.Seq[string] {
 func find(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		for i := 0; i < len(text); i++ {
+			if i > 0 && text[i-1] == '\\' && (text[i] == 'n' || text[i] == 't') {
+				continue // an escaped line break or tab, as in JSON
+			}
 			start := i
 			for i < len(text) && inName[text[i]] {
 				i++
