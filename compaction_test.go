@@ -101,10 +101,13 @@ func TestNoSummaryIsPaidForTwice(t *testing.T) {
 
 func TestAFailedSummaryCutsNothing(t *testing.T) {
 	history := chat(15, 100)
+	always := func(text string, err error) func(int) (string, error) {
+		return func(int) (string, error) { return text, err }
+	}
 	for want, reply := range map[string]func(int) (string, error){
-		"overloaded":        func(int) (string, error) { return "half a", errOverloaded },
-		"it is blank":       func(int) (string, error) { return " \n", nil },
-		"were asked for":    func(int) (string, error) { return prose("long", 5000), nil },
+		"overloaded":        always("half a", errOverloaded),
+		"it is blank":       always(" \n", nil),
+		"were asked for":    always(prose("long", 5000), nil),
 		"has no Summarizer": nil,
 	} {
 		s := scribe{reply: reply}

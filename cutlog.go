@@ -26,7 +26,7 @@ func (e *engine) openLog(points []int) *cutLog {
 	case len(e.source.msgs) == 0:
 	case e.state != nil:
 		l.state, l.keys = e.state, storedKeys(e.source.msgs)
-		l.lengths = append(e.source.index[1:len(e.source.index):len(e.source.index)], len(e.source.index))
+		l.lengths = slices.Concat(e.source.index[1:], []int{len(e.source.index)})
 	case e.plan.Key != "" && e.meter.key != "" && !e.plan.once() && e.before-e.fixed > min(e.trigger, e.limit):
 		l.state, l.keys, l.lengths = &replayed, e.replayKeys(points), points
 	}

@@ -272,7 +272,7 @@ func TestForceCut(t *testing.T) {
 	longer := thinkingLoop(4)
 	assert.Equal(t, slices.Concat(res.Messages, longer[len(history):]), fit(t, winnow.Auto{}, longer, opts).Messages)
 
-	assert.True(t, winnow.IsThinkingRefusal(errors.New("messages.3.content.0: Invalid `signature` in `thinking` block. The block is bound to a different conversation.")))
+	assert.True(t, winnow.IsThinkingRefusal(errors.New("messages.3.content.0: Invalid `signature` in `thinking` block. The block is bound to a different conversation")))
 	assert.False(t, winnow.IsThinkingRefusal(errors.New("prompt is too long")))
 	assert.False(t, winnow.IsThinkingRefusal(nil))
 }
