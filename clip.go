@@ -53,20 +53,24 @@ func (c *cut) clip(v view, required []bool, size, goal int) ([]change, error) {
 	e := c.e
 	var changes []change
 	calls, ed := callsOf(v.msgs, pairUp(v.msgs)), editor{messages: v.msgs}
-	for _, results := range []bool{true, false} {
+	for pass, results := range []bool{true, false, true} {
 		if size <= e.limit {
 			break
 		}
 		blocks, total := c.clippable(v, required, results)
 		other := size - total
 		allowance := min(e.limit-other, max(goal-other, min(e.limit-other, e.target)/2))
-		if !results {
+		switch {
+		case !results:
 			allowance = max((e.target+e.limit)/2-other, (e.limit-other)/2)
+		case pass == 0 && allowance < leastClip/2*len(blocks):
+			// The text has to give way in any case, so results need not give all.
+			allowance = e.target / 4
 		}
 		// The smallest come first, and what they do not need goes to the others.
 		for k, b := range blocks {
 			share := allowance / (len(blocks) - k)
-			if b.tokens <= max(share, leastClip) {
+			if b.tokens <= share {
 				allowance -= b.tokens
 				continue
 			}
@@ -77,6 +81,10 @@ func (c *cut) clip(v view, required []bool, size, goal int) ([]change, error) {
 			}
 			short := clipBlock(e.meter, *cand.block, share, hint)
 			tokens := e.meter.block(&short)
+			if tokens > share && short.Kind != BlockText {
+				short = clipBlock(e.meter, *cand.block, 0, hint)
+				tokens = e.meter.block(&short)
+			}
 			if tokens >= b.tokens {
 				allowance -= b.tokens
 				continue
@@ -116,10 +124,18 @@ func (c *cut) clippable(v view, required []bool, results bool) (blocks []sizedBl
 // clipBlock returns b within about the given tokens. The hint says how to get
 // the whole of it.
 func clipBlock(m *meter, b Block, tokens int, hint string) Block {
-	switch b.Kind {
-	case BlockToolCall:
-		return evictBlock(&b, b.originalRef(), describeArguments(&b)+hint)
-	case BlockMedia:
+	_, _, evicted := b.pointer()
+	switch {
+	case evicted || tokens <= 0 && (b.Kind == BlockToolResult || b.Kind == BlockToolCall):
+		// With many parallel calls there may be room for no more than this.
+		note := "no room."
+		if _, failed := outcomeOf(&b); failed {
+			note = callFailed + `"no room to say how".`
+		}
+		return evictBlock(&b, b.originalRef(), note)
+	case b.Kind == BlockToolCall:
+		return evictBlock(&b, b.ref(), describeArguments(&b)+hint)
+	case b.Kind == BlockMedia:
 		return evictBlock(&b, b.ref(), mediaName(b.Media)+", too large for the budget."+hint)
 	}
 	c, have := excerpt(&b, hint), m.block(&b)

@@ -131,6 +131,9 @@ func (l *cutLog) put(w *walker, length int) {
 	}
 	l.state.put(key(length), entry{Floor: w.floor, failures: w.failures, retryAt: w.retryAt})
 	l.state.prune(l.keys)
+	if w.covers > 0 {
+		l.state.touch(key(w.covers))
+	}
 }
 
 // saveReplay remembers, for this process, any work that replay did up to the

@@ -34,6 +34,33 @@ func TestParallelCallsStayTogether(t *testing.T) {
 	}
 }
 
+func TestManyParallelResultsShrinkToBarePointers(t *testing.T) {
+	history := parse("U A:c0 T:r0")
+	for i := 1; i < 100; i++ {
+		more := round(fmt.Sprint(i), "read_file", "a", prose(fmt.Sprint(i), 500))
+		history[1].Blocks, history[2].Blocks = append(history[1].Blocks, more[0].Blocks...), append(history[2].Blocks, more[1].Blocks...)
+	}
+	res := fit(t, winnow.Auto{}, history, winnow.Options{Budget: 5000})
+	require.Len(t, res.Messages[2].Blocks, 100)
+	for i, b := range res.Messages[2].Blocks[1:] {
+		back, err := winnow.Archive{History: history}.Text(refPattern.FindStringSubmatch(b.Text)[1])
+		require.NoError(t, err)
+		assert.Equal(t, history[2].Blocks[i+1].Text, back)
+	}
+}
+
+// The open turn's first round has to stay, also once its results are pointers.
+func TestAPointerThatIsShortenedKeepsItsReference(t *testing.T) {
+	history := slices.Concat(thinkingLoop(1), reads("a", "b", "c", "d", "e", "f", "g", "h")[1:], round("z", "bash", ".", source("z", 900)))
+	history[3].Blocks[0].Text = source("first", 300)
+	for budget := 300; budget < 6000; budget += 300 {
+		res := fit(t, winnow.Auto{}, history, winnow.Options{Budget: budget})
+		back, err := winnow.Archive{History: history}.Text(refPattern.FindStringSubmatch(res.Messages[res.Report.Outcomes[3].At].Text())[1])
+		require.NoError(t, err)
+		assert.True(t, back == history[3].Text())
+	}
+}
+
 func TestALongToolLoopKeepsItsRequest(t *testing.T) {
 	for _, s := range cutters {
 		history := toolLoop(40, 300)
@@ -141,8 +168,9 @@ func TestAHugeNewestResultIsClipped(t *testing.T) {
 func TestTextAndArgumentsAreClippedLast(t *testing.T) {
 	arguments, err := json.Marshal(map[string]string{"path": "a.go", "content": prose("content", 5000)})
 	require.NoError(t, err)
-	history := []winnow.Message{winnow.User(prose("request", 5000)), winnow.ToolCall("c", "write_file", string(arguments)), winnow.ToolResult("c", "ok")}
+	history := []winnow.Message{winnow.User(prose("request", 5000)), winnow.ToolCall("c", "write_file", string(arguments)), winnow.ToolResult("c", prose("ok", 100))}
 	res := fit(t, winnow.Truncate{}, history, winnow.Options{Budget: 1000})
+	assert.Equal(t, history[2], res.Messages[2], "a small result was not to blame")
 	assert.Contains(t, res.Messages[0].Text(), "request word")
 	assert.Regexp(t, `^\{"path":"a.go","_winnow":"\[Evicted, ref `, res.Messages[1].Blocks[0].Arguments)
 }

@@ -122,11 +122,7 @@ func gist(reply string) string {
 
 // call takes down what a call did.
 func (s *scribe) call(call, result *Block) {
-	why, failed := failure(result)
-	if _, note, evicted := result.pointer(); evicted {
-		_, why, failed = strings.Cut(note, callFailed)
-		why = firstQuoted(why)
-	}
+	why, failed := outcomeOf(result)
 	fields := slices.DeleteFunc(args.Fields(call.Arguments), func(f args.Field) bool {
 		_, _, pointer := marker.ParsePointer(f.Text)
 		return pointer

@@ -168,6 +168,15 @@ func failure(b *Block) (why string, failed bool) {
 	return status[0], true
 }
 
+// outcomeOf is like failure, but also reads what a pointer says of a result.
+func outcomeOf(result *Block) (why string, failed bool) {
+	if _, note, evicted := result.pointer(); evicted {
+		_, why, failed = strings.Cut(note, callFailed)
+		return firstQuoted(why), failed
+	}
+	return failure(result)
+}
+
 // lastErrorLine returns an error line from the end of text, which is where a
 // command that gives no status says how it went.
 func lastErrorLine(text string) (last string, ok bool) {

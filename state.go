@@ -116,7 +116,6 @@ func (s *State) find(keys []historyKey) (seen, cut int, last, cutEntry entry) {
 			seen, last = i, e
 		}
 		if ok && e.Cut != nil {
-			s.entries.Get(keys[i])
 			return seen, i, last, e
 		}
 	}
@@ -147,6 +146,16 @@ func (s *State) store(key historyKey, e entry) {
 	// One request writes up to three entries, which are of no use apart.
 	for s.bytes > most && s.entries.Len() > 3 {
 		s.entries.RemoveOldest()
+	}
+}
+
+// touch makes an entry the last to be forgotten. A cut has to outlast the
+// requests after it, which would otherwise pass for never cut.
+func (s *State) touch(key historyKey) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.entries != nil {
+		s.entries.Get(key)
 	}
 }
 
