@@ -42,6 +42,14 @@ func (a Archive) Recall(ref string) ([]Message, error) {
 			return history[i : i+1 : i+1], nil
 		}
 	}
+	// A text that only looks like an excerpt goes by the reference in its header.
+	for _, m := range history {
+		for j := range m.Blocks {
+			if c, ok := marker.ParseClipped(m.Blocks[j].Text); ok && c.Ref == id {
+				return []Message{{Role: m.Role, Blocks: m.Blocks[j : j+1 : j+1], ID: m.ID}}, nil
+			}
+		}
+	}
 	return nil, fmt.Errorf("%w: no message has the reference %q", ErrNotFound, clip.Line(ref, 64))
 }
 

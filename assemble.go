@@ -181,11 +181,16 @@ func (c *cut) slot(i int, m *Message) int {
 		}
 		i = min(i, lo)
 	}
-	if len(c.msgs) > 0 && c.msgs[0].compacts() {
+	// It would open a turn, which has to be the one with the thinking.
+	last := c.newest
+	if c.thinking >= 0 {
+		last = c.thinking
+	}
+	if i = min(i, last); len(c.msgs) > 0 && c.msgs[0].compacts() {
 		_, hi := c.round(0)
 		i = max(i, hi)
 	}
-	if i > c.newest {
+	if i > last {
 		return len(c.msgs) // There is no place for it.
 	}
 	return i

@@ -61,8 +61,11 @@ func (c *cut) clip(v view, required []bool, size, goal int) ([]change, error) {
 		other := size - total
 		allowance := min(e.limit-other, max(goal-other, min(e.limit-other, e.target)/2))
 		switch {
+		case !results && c.request == len(c.msgs)-1:
+			allowance = e.limit - other
 		case !results:
-			allowance = max((e.target+e.limit)/2-other, (e.limit-other)/2)
+			// Work on the request has begun, and needs room to go on.
+			allowance = max(max(e.target, e.limit*2/3)-other, (e.limit-other)/2)
 		case pass == 0 && allowance < leastClip/2*len(blocks):
 			// The text has to give way in any case, so results need not give all.
 			allowance = e.target / 4
@@ -129,7 +132,7 @@ func clipBlock(m *meter, b Block, tokens int, hint string) Block {
 	case evicted || tokens <= 0 && (b.Kind == BlockToolResult || b.Kind == BlockToolCall):
 		// With many parallel calls there may be room for no more than this.
 		note := "no room."
-		if _, failed := outcomeOf(&b); failed {
+		if _, failed := failure(&b); failed {
 			note = callFailed + `"no room to say how".`
 		}
 		return evictBlock(&b, b.originalRef(), note)

@@ -75,7 +75,7 @@ func (c *Compaction) Reduce(ctx context.Context, in Input) (Output, error) {
 	}
 	// No summary can help if what must stay leaves no room for one.
 	kept := in.Size(slices.Concat(before, after))
-	room := headroom(in) - (kept - in.Size(nil)) - summaryFrame
+	room := digestRoom(in) - (kept - in.Size(nil)) - summaryFrame
 	if allowance = min(allowance, room); allowance < leastSummary {
 		return unchanged, nil
 	}

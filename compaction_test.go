@@ -276,3 +276,12 @@ func TestASummaryKeepsWhatALedgerHeldVerbatim(t *testing.T) {
 	assert.Positive(t, summaryAt(res.Messages))
 	assert.Contains(t, shown(res.Messages), history[1].Text())
 }
+
+func TestASummaryDoesNotComeBetweenATurnAndItsThinking(t *testing.T) {
+	history := toolLoop(12, 300)
+	history[2] = thinkingLoop(1)[2]
+	history[21].Role, history[21].Blocks = winnow.RoleUser, append(history[21].Blocks, winnow.User("a reminder").Blocks...)
+	var s scribe
+	res := fit(t, s.compaction(), history, winnow.Options{Model: "claude-sonnet-4-5", Budget: 4000})
+	assert.Equal(t, history[2], res.Messages[summaryAt(res.Messages)+1])
+}

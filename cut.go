@@ -19,6 +19,7 @@ type cut struct {
 	newest   int    // the first message of the newest round
 	request  int    // the user's newest request, or -1
 	turn     int    // the first message of the open turn
+	thinking int    // the round that has to open that turn, or -1
 
 	prepared []change // made before the strategy ran
 	notes    []note
@@ -95,54 +96,6 @@ func (c *cut) stripThinking(v view, reason string) view {
 	return out
 }
 
-func (c *cut) findRequired() {
-	c.bounds = roundBounds(c.msgs, pairUp(c.msgs))
-	c.required = make([]bool, len(c.msgs))
-	c.request = lastRequest(c.msgs)
-	if len(c.msgs) == 0 {
-		return
-	}
-	require := func(i int) {
-		lo, hi := c.round(i)
-		for ; lo < hi && !c.required[hi-1]; lo++ {
-			c.required[lo] = true
-		}
-	}
-	last := len(c.msgs) - 1
-	c.turn = openTurn(c.msgs)
-	// A reminder after the newest round does not take that round's place.
-	for require(last); last > 0 && (c.msgs[last].Role == RoleSystem || c.msgs[last].isFiller()); require(last) {
-		last--
-	}
-	c.newest, _ = c.round(last)
-	if c.request >= 0 {
-		require(c.request)
-	}
-	compaction, thinking := -1, -1
-	for i := len(c.msgs) - 1; i >= 0; i-- {
-		switch m := &c.msgs[i]; {
-		case compaction < 0 && m.compacts():
-			compaction = i
-			require(i)
-		case m.Role == RoleSystem && m.has(BlockOpaque):
-			require(i)
-		}
-		if i >= c.turn && c.e.keepsTurnThinking() && c.msgs[i].has(BlockThinking) {
-			thinking = i
-		}
-	}
-	if thinking >= 0 {
-		require(thinking)
-	}
-}
-
-// keepsTurnThinking reports whether the open turn must open with its thinking.
-// Claude asks for that; OpenAI's reasoning items and Gemini's signatures belong
-// to their own round alone.
-func (e *engine) keepsTurnThinking() bool {
-	return !e.rules.NoLoneThinking && e.opts.Format != FormatGemini
-}
-
 // run makes the cut. The error is a *FitError if the result is too large.
 func (c *cut) run(ctx context.Context) (assembly, error) {
 	e := c.e
@@ -188,42 +141,6 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 	}
 	return next, nil
 }
-
-// shrinkRequired clips what is required, if that alone is over the limit. It
-// does so before the strategy runs, so that smaller messages can stay, and so
-// that no model is called for a request that cannot fit.
-func (c *cut) shrinkRequired() error {
-	e := c.e
-	least := c.least()
-	if least <= e.limit {
-		return nil
-	}
-	given := c.view
-	c.view = given.clone()
-	clipped, err := c.clip(c.view, c.required, least, e.target-min(c.size(given)-least, e.target/2))
-	if err != nil {
-		return err
-	}
-	if least = c.least(); least > e.room && e.rules.NoLoneThinking && anyHas(c.msgs[c.newest:], BlockThinking) {
-		// Reasoning cannot be clipped. Where it is a message of its own, the rest
-		// of its response can be sent without it.
-		c.view = given.slice(0, c.newest)
-		c.extend(c.stripThinking(given.slice(c.newest, len(given.msgs)), "its reasoning alone is too large for the budget"))
-		c.findRequired()
-		return c.shrinkRequired()
-	}
-	if c.prepared = append(c.prepared, clipped...); least > e.room && !c.mayClear() {
-		return e.fitError(least)
-	}
-	return nil
-}
-
-// least returns the size of what is required.
-func (c *cut) least() int { return c.size(c.assemble(nil).view) }
-
-// mayClear reports whether the strategy is worth asking although what is
-// required cannot fit: one that needs no budget may want no messages at all.
-func (c *cut) mayClear() bool { return c.e.plan.Trigger == 0 && c.e.plan.State == nil }
 
 func (c *cut) input() Input {
 	e := c.e
@@ -307,7 +224,14 @@ func (c *cut) commit(next *assembly) {
 		case whole:
 		}
 	}
+	replaced := false
+	for i, index := range next.index {
+		replaced = replaced || index == made && !next.msgs[i].isFiller()
+	}
 	for _, n := range c.notes {
+		if !replaced && n.outcome.Fate != Dropped && n.outcome.Fate != Clipped && n.outcome.Fate != Evicted {
+			continue // What was to stand for them found no place.
+		}
 		fits := gone
 		if n.outcome.Fate == Clipped || n.outcome.Fate == Evicted {
 			fits = edited

@@ -164,10 +164,12 @@ func (c *candidate) describe() string {
 		return mediaName(b.Media) + " was here."
 	case b.isPassages():
 		return "passages retrieved for this message were here."
+	case c.call == nil:
+		return describeResult(b, b.Name)
 	case c.reason == reasonRerun:
-		return describeResult(b, c.call) + " The same call was made again later."
+		return describeResult(b, c.call.Name) + " The same call was made again later."
 	default:
-		return describeResult(b, c.call)
+		return describeResult(b, c.call.Name)
 	}
 }
 
@@ -251,26 +253,4 @@ func shedThinking(in Input) int {
 		}
 	}
 	return saved
-}
-
-// aim returns the size to work towards. That is the target, unless what is
-// required takes most of it: one large result must not sweep away all else.
-func aim(in Input) int {
-	required := in.Size(nil)
-	rest := min(in.Target*6/10, max(in.Limit-required, in.Limit/4), headroom(in))
-	return max(in.Target, required+rest)
-}
-
-// headroom returns the tokens that would be left within the limit if all that
-// is required were clipped.
-func headroom(in Input) int {
-	room := in.Limit - in.Size(nil)
-	for _, m := range in.Messages {
-		for j := range m.Blocks {
-			if b := &m.Blocks[j]; in.Required(m) && b.editable() && b.Kind == BlockToolResult {
-				room += max(blockTokens(in, b)-2*leastClip, 0)
-			}
-		}
-	}
-	return max(room, 0)
 }

@@ -172,3 +172,21 @@ func TestEffectiveWindow(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, fit(t, winnow.Auto{}, history, opts).Messages, fit(t, s, history, opts).Messages)
 }
+
+func TestAPointerClaimsNoSuccessWithoutEvidence(t *testing.T) {
+	for opening, want := range map[string]string{
+		`{"success": false, "log": "`:     "the call failed",
+		`{"status":"error","log":"`:       "the call failed",
+		`{"error":{"code":402},"log":"`:   "the call failed",
+		"Failed to charge the card":       "the call failed",
+		"HTTP 500":                        "the call failed",
+		"MCP error -32603":                "the call failed",
+		`{"error":null,"log":"`:           "the call ran and flagged no error",
+		"错误：余额不足":                         `It began "错误：余额不足`,
+		"Process exited with code 0\nlog": "the call succeeded",
+	} {
+		history := reads("a", "b", "c", "d", "e")
+		history[1].Blocks[0].Name, history[2].Blocks[0].Text = "charge_card", opening+prose("", 400)
+		assert.Contains(t, evictOnce(t, winnow.Evict{}, history, 1500).Messages[2].Text(), want)
+	}
+}

@@ -40,10 +40,10 @@ func ExampleApplyStrategy() {
 	// system: You are an operations agent.
 	// user: Deploy the service.
 	// assistant: {"command":"make build"}
-	// tool: [Evicted, ref 367d01471e25: output of 190 lines; the call succeeded. The same call was made again later.]
+	// tool: [Evicted, ref 367d01471e25: output of 190 lines; the call ran and flagged no error. It began "compiling a package compiling a package compiling a…". The same call was made again later.]
 	// assistant: {"command":"make build"}
 	// tool: up to date
-	// 1012 -> 93 tokens (estimated), budget 1000; 5 kept, 1 evicted; cut now
+	// 1012 -> 111 tokens (estimated), budget 1000; 5 kept, 1 evicted; cut now
 }
 
 func ExampleFitError() {

@@ -59,8 +59,12 @@ func (f Fold) Reduce(_ context.Context, in Input) (Output, error) {
 	if size >= in.Size(in.Messages) {
 		return Output{Messages: in.Messages}, nil
 	}
+	outcome := Outcome{Fate: Folded, Reason: "among the oldest rounds"}
+	if !slices.ContainsFunc(out, func(m Message) bool { return m.isDigest() }) {
+		outcome = Outcome{Fate: Dropped, Reason: "among the oldest rounds, with no room for a ledger"}
+	}
 	for _, r := range foldable[:n] {
-		in.Note(Outcome{Fate: Folded, Reason: "among the oldest rounds"}, rounds[r]...)
+		in.Note(outcome, rounds[r]...)
 	}
 	return Output{Messages: out}, nil
 }
@@ -110,13 +114,16 @@ func fold(in Input, rounds [][]Message, chosen []int) []Message {
 		}
 		start += len(round)
 	}
-	const frame = 100 // about the tokens of the ledger's opening and its seam
-	room := min(in.Limit*2/5, headroom(in)) - frame
-	for ref := rangeRef(in.Messages); room >= 0 && ref != ""; room -= room/8 + 8 {
+	const frame = 80 // about the tokens of the ledger's opening and its seam
+	most, ref := digestRoom(in), rangeRef(in.Messages)
+	for room := min(in.Limit*2/5, most) - frame; room >= 0 && ref != ""; room -= room/8 + 8 {
 		l := s.ledger(in, room, stays)
 		l.ref, l.midRequest, l.overtakes = ref, midRequest, overtakes && len(l.files) > 0
 		m := User(l.text(in.Tools))
-		if in.Size([]Message{m})-in.Size(nil) > headroom(in) {
+		if s.task() != nil && !m.holdsTask() {
+			break
+		}
+		if in.Size([]Message{m})-in.Size(nil) > most {
 			continue
 		}
 		// Earlier requests go before the live one, which the model must not lose
@@ -125,6 +132,10 @@ func fold(in Input, rounds [][]Message, chosen []int) []Message {
 			afterRequest = 0
 		}
 		return slices.Insert(stays, afterRequest, m)
+	}
+	// With no room for a ledger, there may still be some for the task by itself.
+	if s.task() != nil {
+		return slices.Concat(keptTask(in), stays)
 	}
 	return stays
 }

@@ -84,6 +84,9 @@ func TestGuaranteesOfOneRequest(t *testing.T) {
 		require.Empty(t, winnow.Validate(res.Messages, rules))
 		checkShape(t, res.Messages, rules)
 		checkAccounts(t, history, res)
+		if opts.Model == "claude-haiku-4-5" && len(res.Report.Repairs) == 0 && turnOpensWithThinking(history) {
+			require.True(t, turnOpensWithThinking(res.Messages))
+		}
 		if len(winnow.Validate(history, rules)) == 0 {
 			checkKept(t, history, res, rules)
 			if _, always := s.(winnow.SlidingWindow); !always && res.Report.Before < opts.Budget/2 && !anyThinking(history) {
@@ -91,6 +94,19 @@ func TestGuaranteesOfOneRequest(t *testing.T) {
 			}
 		}
 	}, replayed, runOnce, recorded)
+}
+
+func turnOpensWithThinking(messages []winnow.Message) bool {
+	opens := false
+	for _, m := range slices.Backward(messages) {
+		if m.Role == winnow.RoleUser && len(blocksOf(m, winnow.BlockToolResult)) == 0 {
+			break
+		}
+		if m.Role == winnow.RoleAssistant {
+			opens = m.Blocks[0].Kind == winnow.BlockThinking
+		}
+	}
+	return opens
 }
 
 func anyThinking(messages []winnow.Message) bool {

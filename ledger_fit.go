@@ -30,9 +30,14 @@ func (l *ledger) fit(in Input, room int) {
 	f.shrink(upTo(rankTask), longEntry)
 	f.shrink(upTo(rankRule), 0)
 	f.shrink(upTo(rankTask), shortEntry)
-	for r := rankFirstID; r <= rankTask; r++ {
-		f.shrink(upTo(r), 0)
+	f.shrink(upTo(rankFirstID), 0)
+	f.shrink(upTo(rankFirstRule), 0)
+	f.shrink(func(i int) bool { return ranks[i] == rankFlagged }, shortEntry/3)
+	f.shrink(upTo(rankFlagged), 0)
+	for size := shortEntry * 2 / 3; size > 16; size = size * 2 / 3 {
+		f.shrink(upTo(rankTask), size)
 	}
+	f.shrink(upTo(rankTask), 0)
 
 	l.entries = slices.DeleteFunc(f.entries, func(e ledgerEntry) bool { return e.kind == "" })
 	l.lost = l.lost || f.lost

@@ -17,6 +17,7 @@ import (
 type scribe struct {
 	entries []ledgerEntry
 	lost    bool
+	merged  bool // an earlier ledger; a view has one at most, so any other was typed
 
 	// The lists are oldest first here, and may repeat themselves.
 	files, calls []string
@@ -29,9 +30,18 @@ type scribe struct {
 // words, in its calls, or in the user's words.
 const weightSeen, weightSaid, weightUsed, weightTyped = 1, 2, 5, 20
 
+// task returns the entry of the task, if it was folded.
+func (s *scribe) task() *ledgerEntry {
+	if i := slices.IndexFunc(s.entries, func(e ledgerEntry) bool { return e.kind == entryTask }); i >= 0 {
+		return &s.entries[i]
+	}
+	return nil
+}
+
 // round takes down one round. task is the index in it of the task, if any.
 func (s *scribe) round(round []Message, task int) {
-	if old, ok := parseLedger(&round[0]); ok {
+	if old, ok := parseLedger(&round[0]); ok && !s.merged {
+		s.merged = true
 		s.entries, s.lost = append(s.entries, old.entries...), s.lost || old.lost
 		s.files, s.calls, s.listed = appendReversed(s.files, old.files), appendReversed(s.calls, old.calls), append(s.listed, old.names...)
 		// An entry's names are listed once the entry itself has to go.
@@ -69,9 +79,9 @@ func (s *scribe) block(m *Message, b *Block, task, reply bool) {
 	add := func(kind entryKind, text string) { s.entries = append(s.entries, ledgerEntry{kind: kind, text: text}) }
 	_, note, evicted := b.pointer()
 	switch {
-	case b.isDigest():
+	case m.isDigest() && strings.HasPrefix(b.Text, marker.Summary):
 		add(entrySummary, b.Text)
-	case m.Role == RoleUser && (b.typed() || b.Kind == BlockMedia):
+	case m.Role == RoleUser && (b.typed() || b.isDigest() || b.Kind == BlockMedia):
 		kind, text := entryUser, b.Text
 		if task {
 			kind = entryTask
@@ -122,7 +132,7 @@ func gist(reply string) string {
 
 // call takes down what a call did.
 func (s *scribe) call(call, result *Block) {
-	why, failed := outcomeOf(result)
+	why, failed := failure(result)
 	fields := slices.DeleteFunc(args.Fields(call.Arguments), func(f args.Field) bool {
 		_, _, pointer := marker.ParsePointer(f.Text)
 		return pointer
@@ -217,7 +227,7 @@ func (s *scribe) ledger(in Input, room int, stays []Message) *ledger {
 			spare -= in.Count(clip.Head(e.text, longEntry)) + 8
 		}
 	}
-	spare = max(spare, room/4)
+	spare = min(max(spare, room/4), headroom(in, BlockToolResult)/3)
 	// Of the tenth for names, some is left to later pointers.
 	listRoom := min(listRoom(in, stays), in.Limit*7/100, spare*2/3)
 	var spent int
@@ -232,7 +242,11 @@ func (s *scribe) ledger(in Input, room int, stays []Message) *ledger {
 		return call
 	})
 	room -= spent
-	l.fit(in, room-listRoom)
+	if l.fit(in, room-listRoom); s.task() != nil && (len(l.entries) == 0 || l.entries[0].kind != entryTask) {
+		l = &ledger{entries: []ledgerEntry{*s.task()}, lost: true}
+		l.fit(in, room)
+		return l
+	}
 
 	shown := names.NewSet()
 	defer shown.Release()

@@ -3,8 +3,6 @@ package winnow
 import (
 	"cmp"
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/winnow/winnow/internal/args"
@@ -86,7 +84,7 @@ func patchHeadings(fields []args.Field) []string {
 const patchFile = " File: "
 
 // describeResult says how large a result was, and whether its call succeeded.
-func describeResult(b, call *Block) string {
+func describeResult(b *Block, tool string) string {
 	what := extent(b.Text)
 	if c, ok := marker.ParseClipped(b.Text); ok {
 		what = fmt.Sprint(c.Size, " bytes")
@@ -97,8 +95,13 @@ func describeResult(b, call *Block) string {
 	if why, failed := failure(b); failed {
 		return fmt.Sprintf("output of %s; %s%q.", what, callFailed, why)
 	}
-	if line, ok := lastErrorLine(b.Text); ok && call != nil && names.RunsCommands(call.Name) {
+	// To say that a side effect took place needs more than the lack of an error.
+	text := b.output()
+	if line, ok := lastErrorLine(text); ok && names.RunsCommands(tool) {
 		return fmt.Sprintf("output of %s; the call ran, and printed %q.", what, line)
+	}
+	if !names.Reads(tool) && statusOf(text) == nil {
+		return fmt.Sprintf("output of %s; the call ran and flagged no error.%s%q.", what, itBegan, clip.Line(text, 60))
 	}
 	return fmt.Sprintf("output of %s; the call succeeded.", what)
 }
@@ -126,64 +129,6 @@ func mediaName(m *Media) string {
 		return "a recording"
 	}
 	return "a document"
-}
-
-var (
-	exitStatus  = regexp.MustCompile(`\bexit(?:ed)?(?: with)?[ _](?:code|status)"?[:= ]+(-?\d+)`)
-	opensFailed = regexp.MustCompile(`(?i)^\W{0,4}(?:tool_use_)?(?:error|fatal|traceback)\b"?\s*(?:[:>(]\s*(?:null|false|"")?)?`)
-)
-
-// failure reports whether a result is that of a failed call, and gives the line
-// that says why. Only some formats have a flag for it; in the others, tools put
-// an exit status at either end or open with the word.
-func failure(b *Block) (why string, failed bool) {
-	text := b.Text
-	if c, ok := marker.ParseClipped(text); ok {
-		text = c.Body
-	}
-	failed = b.IsError
-	var status []string
-	if ends := strings.ToLower(clip.Head(text, 160) + "\n" + clip.Tail(text, 160)); strings.Contains(ends, "exit") {
-		status = exitStatus.FindStringSubmatch(ends)
-	}
-	if status != nil {
-		failed = failed || status[1] != "0"
-	} else if word := opensFailed.FindString(clip.Head(text, 40)); word != "" {
-		failed = failed || !strings.HasSuffix(word, "null") && !strings.HasSuffix(word, "false") && !strings.HasSuffix(word, `""`)
-	}
-	if !failed {
-		return "", false
-	}
-	for line := range clip.ErrorLines(clip.Head(text, 1<<16)) {
-		return clip.Line(line, 120), true
-	}
-	if status == nil {
-		return clip.Line(text, 120), true
-	}
-	for _, line := range slices.Backward(strings.Split(clip.Tail(text, 400), "\n")) {
-		if len(strings.Fields(line)) > 1 && !strings.Contains(strings.ToLower(line), status[0]) {
-			return status[0] + ", after: " + clip.Line(line, 100), true
-		}
-	}
-	return status[0], true
-}
-
-// outcomeOf is like failure, but also reads what a pointer says of a result.
-func outcomeOf(result *Block) (why string, failed bool) {
-	if _, note, evicted := result.pointer(); evicted {
-		_, why, failed = strings.Cut(note, callFailed)
-		return firstQuoted(why), failed
-	}
-	return failure(result)
-}
-
-// lastErrorLine returns an error line from the end of text, which is where a
-// command that gives no status says how it went.
-func lastErrorLine(text string) (last string, ok bool) {
-	for line := range clip.ErrorLines(clip.Tail(text, 400)) {
-		last, ok = clip.Line(line, 120), true
-	}
-	return last, ok
 }
 
 // mentioned returns the names that a pointer's note lists.

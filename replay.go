@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/winnow/winnow/internal/marker"
 )
 
 // patience is the number of requests in a row that may fail to fit before
@@ -182,7 +184,7 @@ func (e *engine) settle(ctx context.Context, w *walker, v view, point int) error
 func wasCut(messages []Message) bool {
 	for i := range messages {
 		m := &messages[i]
-		if m.isDigest() || m.isFiller() {
+		if m.isDigest() || m.isFiller() && m.Blocks[0].Text == marker.Gap {
 			return true
 		}
 		for j := range m.Blocks {

@@ -115,9 +115,7 @@ func (b *Block) typed() bool {
 }
 
 // isDigest reports whether the block is a ledger or a summary.
-func (b *Block) isDigest() bool {
-	return b.Kind == BlockText && (strings.HasPrefix(b.Text, marker.Ledger) || strings.HasPrefix(b.Text, marker.Summary))
-}
+func (b *Block) isDigest() bool { return b.Kind == BlockText && marker.IsDigest(b.Text) }
 
 func (b *Block) isPassages() bool {
 	return b.Kind == BlockText && strings.HasPrefix(b.Text, marker.Passages)

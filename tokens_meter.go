@@ -32,7 +32,7 @@ type cost struct {
 }
 
 func newMeter(o Options) *meter {
-	m := &meter{tariff: price.For(o.Model, string(o.Format)), tools: o.Tools, overhead: o.Overhead}
+	m := &meter{tariff: price.For(o.Model, string(o.Format)), tools: o.Tools, overhead: min(o.Overhead, unlimited)}
 	if o.Counter != nil {
 		m.exact, m.tariff.Count = true, o.Counter
 		return m

@@ -76,3 +76,13 @@ func cutRef(text, opening string) (ref, rest string, ok bool) {
 func IsRef(s string) bool {
 	return len(s) == RefLen && strings.Trim(s, "0123456789abcdef") == ""
 }
+
+// IsDigest reports whether text opens exactly as a ledger or a summary does.
+func IsDigest(text string) bool {
+	for _, opening := range []string{Ledger + ", ref " + UpTo, Summary + ", ref " + UpTo} {
+		if rest, ok := strings.CutPrefix(text, opening); ok {
+			return len(rest) > RefLen && IsRef(rest[:RefLen]) && strings.HasPrefix(rest[RefLen:], ". It ")
+		}
+	}
+	return false
+}
