@@ -54,7 +54,7 @@ func (e *engine) newCut(v view, forced bool) *cut {
 func (c *cut) splitHead() {
 	for i := len(c.msgs) - 1; i > 0; i-- {
 		if c.msgs[i].compacts() {
-			c.bounds = roundBounds(c.msgs, pairUp(c.msgs))
+			c.bounds = c.e.boundsOf(c.msgs)
 			lo, _ := c.round(i)
 			c.head, c.view = c.slice(0, lo), c.slice(lo, len(c.msgs))
 			return

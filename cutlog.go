@@ -43,22 +43,19 @@ func storedKeys(messages []Message) []historyKey {
 	return keys
 }
 
-var replaySeed = maphash.MakeSeed()
-
 // replayKeys returns a key for the source up to each point, which also covers
 // all else that replay depends on.
 func (e *engine) replayKeys(points []int) []historyKey {
 	type link struct {
-		before    uint64
-		role      Role
-		important bool
+		before, message uint64
+		important       bool
 	}
-	sum := maphash.String(replaySeed, fmt.Sprint(e.plan.Key, e.plan.Trigger, e.meter.key, e.schedule, e.rules, e.opts.Format, recallHint(e.opts.Tools)))
+	sum := maphash.String(countSeed, fmt.Sprint(e.plan.Key, e.plan.Trigger, e.meter.key, e.schedule, e.rules, e.opts.Format, recallHint(e.opts.Tools)))
 	keys := make([]historyKey, 0, len(points))
 	for i := range e.source.msgs {
 		m := &e.source.msgs[i]
 		important := m.Important || e.opts.Pin != nil && e.opts.Pin(*m)
-		sum = maphash.Comparable(replaySeed, link{fingerprint(sum, m.Blocks), m.Role, important})
+		sum = maphash.Comparable(countSeed, link{sum, e.source.costs[i].sum, important})
 		if i+1 == points[len(keys)] {
 			var key historyKey
 			binary.LittleEndian.PutUint64(key[:], sum)
@@ -67,27 +64,6 @@ func (e *engine) replayKeys(points []int) []historyKey {
 		}
 	}
 	return keys
-}
-
-// fingerprint extends a hash, which holds for this process only, by blocks.
-func fingerprint(sum uint64, blocks []Block) uint64 {
-	type content struct {
-		before                                     uint64
-		isError, sealed, compaction                bool
-		kind                                       BlockKind
-		text, id, name, arguments, signature, data string
-	}
-	for i := range blocks {
-		b := &blocks[i]
-		sum = maphash.Comparable(replaySeed, content{
-			fingerprint(sum, b.Content), b.IsError, b.Sealed, b.Compaction,
-			b.Kind, b.Text, b.CallID, b.Name, b.Arguments, b.Signature, b.Data,
-		})
-		if b.Media != nil {
-			sum += maphash.Comparable(replaySeed, *b.Media)
-		}
-	}
-	return sum
 }
 
 // resume returns the view of the last request that is on record, and how many

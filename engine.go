@@ -26,7 +26,8 @@ type engine struct {
 	history []Message
 	draft   *draft
 	system  []Message
-	source  view // the repaired history, without its system prompt
+	source  view  // the repaired history, without its system prompt
+	bounds  []int // of the source's rounds
 
 	fixed  int // tokens of the system prompt, the tools and the overhead
 	before int // tokens of the history as it was given
@@ -91,6 +92,7 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 
 	e.draft = repair(history, e.rules)
 	e.system, e.source.msgs = SplitSystem(e.draft.msgs)
+	e.bounds = e.draft.bounds(len(e.system))
 	e.source.costs = e.meter.costs(e.source.msgs)
 	e.source.index = make([]int, len(e.source.msgs))
 	rough := false
@@ -150,6 +152,14 @@ func (e *engine) unscaled(tokens int) int {
 		n--
 	}
 	return n
+}
+
+// boundsOf returns the bounds of the rounds of messages, not to be changed.
+func (e *engine) boundsOf(messages []Message) []int {
+	if len(messages) == len(e.source.msgs) && (len(messages) == 0 || &messages[0] == &e.source.msgs[0]) {
+		return e.bounds
+	}
+	return roundBounds(messages, pairUp(messages))
 }
 
 func (e *engine) newTally() tally { return tally{compacts: e.opts.Format == FormatAnthropic} }

@@ -51,7 +51,8 @@ func malformed(messages []Message) (Problem, bool) {
 // repairing a longer history repeats the repairs of a shorter one.
 type draft struct {
 	msgs     []Message
-	from     []int // each message's index in the history, or -1; nil while msgs is the history
+	from     []int  // each message's index in the history, or -1; nil while msgs is the history
+	pairs    []pair // of msgs, if there are no problems
 	problems []Problem
 	merged   [][2]int // history indexes: a message, and the one that took its blocks
 }
@@ -75,6 +76,19 @@ func repair(messages []Message, rules Rules) *draft {
 		d.report(i, fmt.Sprintf("the messages have more than %d cache marks", max(rules.MaxCacheMarks, 0)), "removed the earliest")
 	}
 	return d
+}
+
+// bounds returns the bounds of the rounds after the system prompt, counted from
+// its end.
+func (d *draft) bounds(system int) []int {
+	if len(d.problems) > 0 {
+		d.pairs = pairUp(d.msgs)
+	}
+	bounds := roundBounds(d.msgs, d.pairs)[system:]
+	for i := range bounds {
+		bounds[i] -= system
+	}
+	return bounds
 }
 
 // source returns the history index of message i, or -1 if a repair made it.

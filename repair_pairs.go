@@ -15,7 +15,8 @@ func (d *draft) repairPairs(rules Rules) {
 	moved := map[int]bool{}      // messages with calls whose results are out of place
 
 	var turn turnShape
-	for _, p := range pairUp(d.msgs) {
+	d.pairs = pairUp(d.msgs)
+	for _, p := range d.pairs {
 		if p.server {
 			continue
 		}

@@ -53,7 +53,7 @@ func (e *engine) run(ctx context.Context) (*walker, error) {
 	}
 	points := []int{len(e.source.msgs)}
 	if !e.plan.once() && e.plan.State == nil {
-		points = requestPoints(e.source.msgs)
+		points = e.requestPoints(e.source.msgs)
 	}
 	log := e.openLog(points)
 	w, from := log.resume()
@@ -91,9 +91,8 @@ func (e *engine) run(ctx context.Context) (*walker, error) {
 
 // requestPoints returns the lengths at which messages was sent to the model,
 // the whole of it last.
-func requestPoints(messages []Message) []int {
-	bounds := roundBounds(messages, pairUp(messages))
-	return slices.DeleteFunc(bounds, func(i int) bool {
+func (e *engine) requestPoints(messages []Message) []int {
+	return slices.DeleteFunc(slices.Clone(e.boundsOf(messages)), func(i int) bool {
 		return i < len(messages) && (i == 0 || messages[i].Role != RoleAssistant)
 	})
 }
@@ -163,7 +162,7 @@ func (e *engine) settle(ctx context.Context, w *walker, v view, point int) error
 		e.push(next, v)
 	} else {
 		from := 0
-		for _, p := range requestPoints(v.msgs) {
+		for _, p := range e.requestPoints(v.msgs) {
 			e.push(next, v.slice(from, p))
 			from = p
 			if err := e.step(ctx, next, point, false); err != nil {

@@ -4,7 +4,7 @@ import "slices"
 
 // findRequired works out what stays whatever the strategy does.
 func (c *cut) findRequired() {
-	c.bounds = roundBounds(c.msgs, pairUp(c.msgs))
+	c.bounds = c.e.boundsOf(c.msgs)
 	c.required = make([]bool, len(c.msgs))
 	c.request, c.turn, c.thinking = lastRequest(c.msgs), openTurn(c.msgs), -1
 	if len(c.msgs) == 0 {

@@ -2,9 +2,7 @@ package winnow
 
 import (
 	"hash/maphash"
-	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/winnow/winnow/internal/price"
@@ -29,6 +27,10 @@ type cost struct {
 	always int
 	open   int  // counted only after the user's last request
 	rough  bool // holds something that can only be estimated
+
+	// sum is the message's fingerprint, if it was priced as part of a history
+	// and the meter has a key.
+	sum uint64
 }
 
 func newMeter(o Options) *meter {
@@ -51,11 +53,15 @@ const (
 	asOpaque
 	asMedia
 	asTool
+	asMessage
+	asOpenPart
 )
 
 func (m *meter) hash(place uint64, content string) uint64 {
-	return maphash.String(countSeed, content) + m.salt + place*0x9E3779B97F4A7C15
+	return m.salted(place, maphash.Comparable(countSeed, content))
 }
+
+func (m *meter) salted(place, hash uint64) uint64 { return hash + m.salt + place*0x9E3779B97F4A7C15 }
 
 // cached returns the price of content from the cache, or else from compute. A
 // caller's Counter has no identity, so its prices are not kept.
@@ -173,11 +179,17 @@ func plainText(msg *Message) string {
 // plain returns the price of a message of plain text, given the text's tokens.
 func (m *meter) plain(msg *Message, tokens int) cost {
 	tokens += m.framing(msg.Role)
-	if m.tariff.Exact && msg.Raw != "" && (strings.Contains(msg.Raw, `"name"`) || strings.Contains(msg.Raw, `"commentary"`)) {
-		// OpenAI bills a participant's name and a message's phase, which only Raw holds.
+	if m.labelled(msg) {
 		return cost{always: tokens + 2, rough: true}
 	}
 	return cost{always: tokens}
+}
+
+// labelled reports whether a plain message has a participant's name or a phase.
+// OpenAI bills for those, and only Raw holds them.
+func (m *meter) labelled(msg *Message) bool {
+	return m.tariff.Exact && msg.Raw != "" && plainText(msg) != "" &&
+		(strings.Contains(msg.Raw, `"name"`) || strings.Contains(msg.Raw, `"commentary"`))
 }
 
 func (m *meter) framing(role Role) int {
@@ -188,83 +200,6 @@ func (m *meter) framing(role Role) int {
 		return m.tariff.Assistant
 	}
 	return m.tariff.User
-}
-
-// parallelBytes is how much must have been counted before the rest of a history
-// is taken to be worth goroutines: about a millisecond's work.
-const parallelBytes = 64 << 10
-
-// costs returns the price of each message. A history that proves to be large
-// and new is shared among the cores.
-func (m *meter) costs(msgs []Message) []cost {
-	out := make([]cost, len(msgs))
-	limit := m.counted.Load() + parallelBytes
-	for start := 0; start < len(msgs); start += lookAhead {
-		end := min(start+lookAhead, len(msgs))
-		known := m.knownCosts(msgs[start:end], out[start:end])
-		for i := start; i < end; i++ {
-			if known[i-start] {
-				continue
-			}
-			if m.counted.Load() > limit {
-				m.costsInParallel(msgs[i:], out[i:])
-				return out
-			}
-			out[i] = m.message(&msgs[i])
-		}
-	}
-	return out
-}
-
-const lookAhead = 32
-
-// knownCosts prices those of a few messages that are plain text and in the
-// cache. For a short text, waiting for memory takes longer than hashing, and a
-// loop of nothing but probes lets the processor overlap the waits.
-func (m *meter) knownCosts(msgs []Message, out []cost) (known [lookAhead]bool) {
-	if m.key == "" {
-		return known
-	}
-	var hashes [lookAhead]uint64
-	var tokens [lookAhead]int
-	for i := range msgs {
-		if text := plainText(&msgs[i]); text != "" {
-			hashes[i], known[i] = m.hash(asText, text), true
-		}
-	}
-	for i := range msgs {
-		if known[i] {
-			tokens[i], known[i] = counts.get(hashes[i])
-		}
-	}
-	for i := range msgs {
-		if known[i] {
-			out[i] = m.plain(&msgs[i], tokens[i])
-		}
-	}
-	return known
-}
-
-func (m *meter) costsInParallel(msgs []Message, out []cost) {
-	batch := 1 + len(msgs)/256
-	var next atomic.Int64
-	work := func() {
-		for {
-			start := int(next.Add(int64(batch))) - batch
-			if start >= len(msgs) {
-				return
-			}
-			for i := start; i < min(start+batch, len(msgs)); i++ {
-				out[i] = m.message(&msgs[i])
-			}
-		}
-	}
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(msgs)) - 1 {
-		workers.Go(work)
-	}
-	work()
-	workers.Wait()
 }
 
 // fixed returns the price of all that a request holds besides its history.

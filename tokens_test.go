@@ -147,7 +147,7 @@ func TestCostsInParallelEqualThoseInTurn(t *testing.T) {
 	require.NoError(t, err)
 	want := make([]cost, len(history))
 	for i, m := range history {
-		want[i].always = 4 + count(m.Text())
+		want[i] = cost{always: 4 + count(m.Text()), sum: newMeter(Options{}).fingerprint(&m)}
 	}
 	var callers sync.WaitGroup
 	for range 4 {
