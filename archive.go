@@ -13,7 +13,8 @@ import (
 // Archive gives back what left the window, from the whole history. It needs no
 // store; package store offers the same for hosts that keep only the view.
 type Archive struct {
-	// History is every message so far, as it was before any strategy ran.
+	// History is every message so far, as it was before any strategy ran. A
+	// result that was fed back no longer holds the originals.
 	History []Message
 
 	// PageTokens bounds each answer to the model, so that a recall cannot flood
@@ -21,11 +22,11 @@ type Archive struct {
 	PageTokens int
 }
 
-// Recall returns the originals behind a reference. For a pointer or a clipped
+// Originals returns the messages behind a reference. For a pointer or a clipped
 // text that is one message with that block alone; for a [Message.Ref], the
 // message; and for a ledger or a summary, the history when it was made. The error
 // wraps [ErrNotFound] if nothing has the reference.
-func (a Archive) Recall(ref string) ([]Message, error) {
+func (a Archive) Originals(ref string) ([]Message, error) {
 	id, upTo := strings.CutPrefix(strings.TrimSpace(ref), marker.UpTo)
 	_, history := SplitSystem(a.History)
 	for i := len(history) - 1; i >= 0 && marker.IsRef(id); i-- {
@@ -53,10 +54,10 @@ func (a Archive) Recall(ref string) ([]Message, error) {
 	return nil, fmt.Errorf("%w: no message has the reference %q", ErrNotFound, clip.Line(ref, 64))
 }
 
-// Text is like Recall, but returns text: the content of a single block byte for
+// Recall is like Originals, but returns text: the content of a single block byte for
 // byte, and a transcript of anything more.
-func (a Archive) Text(ref string) (string, error) {
-	messages, err := a.Recall(ref)
+func (a Archive) Recall(ref string) (string, error) {
+	messages, err := a.Originals(ref)
 	return recalledText(messages), err
 }
 
@@ -102,7 +103,7 @@ func (a Archive) pageTokens() int { return max(cmp.Or(a.PageTokens, 2000), 100) 
 
 // page returns a page of an original and, with the first page, its images.
 func (a Archive) page(ref string, from json.Number) (text string, media []Block, err error) {
-	messages, err := a.Recall(ref)
+	messages, err := a.Originals(ref)
 	if err != nil {
 		return "", nil, err
 	}

@@ -59,7 +59,7 @@ func TestABadCallGetsAnErrorResult(t *testing.T) {
 		assert.True(t, result.IsError)
 		assert.Contains(t, result.Text, want)
 	}
-	_, err := winnow.Archive{}.Recall("0123456789ab")
+	_, err := winnow.Archive{}.Originals("0123456789ab")
 	require.ErrorIs(t, err, winnow.ErrNotFound)
 	_, ok := winnow.Archive{}.Handle(history[1].Blocks[0])
 	assert.False(t, ok)

@@ -2,6 +2,7 @@ package winnow
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -49,7 +50,7 @@ func clipText(m *meter, text string, c marker.Clipped, tokens int) string {
 // clip is the last resort. It shortens the required messages of v, so that
 // what now takes size tokens comes within the limit: their results first, down
 // to goal if that leaves them a fair share, and then their text and arguments.
-func (c *cut) clip(v view, required []bool, size, goal int) ([]change, error) {
+func (c *cut) clip(ctx context.Context, v view, required []bool, size, goal int) ([]change, error) {
 	e := c.e
 	var changes []change
 	calls, ed := callsOf(v.msgs, pairUp(v.msgs)), editor{messages: v.msgs}
@@ -78,7 +79,7 @@ func (c *cut) clip(v view, required []bool, size, goal int) ([]change, error) {
 				continue
 			}
 			cand := candidate{block: &v.msgs[b.msg].Blocks[b.block], call: calls[b.place], tokens: b.tokens, reason: reasonTooLarge}
-			hint, outcome, err := cand.routeClip(e.plan.Route, e.opts.Tools)
+			hint, outcome, err := cand.routeClip(ctx, e.plan.Route, e.opts.Tools)
 			if err != nil {
 				return nil, err
 			}

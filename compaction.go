@@ -22,10 +22,14 @@ import (
 //
 // Make a Compaction once, outside the loop, and use it by pointer: unless
 // [Options.State] is set it keeps a state of its own, so that no summary is
-// paid for twice. It is safe for concurrent use.
+// paid for twice. A summary stands for as long as the history before it is
+// unchanged; a last user message may come and go, as a reminder does. It is safe
+// for concurrent use.
 type Compaction struct {
-	// Summarizer writes the summaries.
-	Summarizer Summarizer
+	// Summarizer asks a model for a summary. It must honour ctx, be safe for
+	// concurrent use, and return an error for a reply that was cut off at its
+	// length limit. Package llm has one for each format.
+	Summarizer func(ctx context.Context, req SummaryRequest) (Summary, error)
 
 	// Instructions are added to what the summariser is asked for.
 	Instructions string
@@ -40,7 +44,8 @@ type Compaction struct {
 	Prose func(Message) bool
 
 	// Trigger and Target are as in [Plan]. The defaults are 0.7, and half of
-	// Trigger. Triggers from 0.25 to 0.7 are useful.
+	// Trigger. Triggers from 0.25 to 0.7 are useful. They are not used inside
+	// [Auto], or after the first link of a [Chain].
 	Trigger, Target float64
 
 	state  State

@@ -56,7 +56,7 @@ func TestCompaction(t *testing.T) {
 	for _, asked := range []string{"Goal", "Artifacts", "Decisions", "its reason", "word for word", "Open questions and next steps", "tool noise"} {
 		assert.Contains(t, s.requests[0].System, asked)
 	}
-	back, err := winnow.Archive{History: history}.Text(refPattern.FindStringSubmatch(res.Messages[at].Text())[1])
+	back, err := winnow.Archive{History: history}.Recall(refPattern.FindStringSubmatch(res.Messages[at].Text())[1])
 	require.NoError(t, err)
 	assert.Contains(t, back, history[2].Text())
 }
@@ -284,4 +284,28 @@ func TestASummaryDoesNotComeBetweenATurnAndItsThinking(t *testing.T) {
 	var s scribe
 	res := fit(t, s.compaction(), history, winnow.Options{Model: "claude-sonnet-4-5", Budget: 4000})
 	assert.Equal(t, history[2], res.Messages[summaryAt(res.Messages)+1])
+}
+
+func TestAPassingReminderDoesNotVoidASummary(t *testing.T) {
+	var s scribe
+	history, auto := chat(60, 100), winnow.Auto{Compaction: s.compaction()}
+	for _, n := range requests(history) {
+		reminder := winnow.User(fmt.Sprint("It is now minute ", n))
+		fit(t, auto, append(history[:n:n], reminder), winnow.Options{Budget: 4000})
+	}
+	assert.LessOrEqual(t, len(s.requests), 7)
+}
+
+func TestAWrapperThatHidesThePlanIsWarnedOf(t *testing.T) {
+	var s scribe
+	res := fit(t, struct{ winnow.Strategy }{s.compaction()}, chat(20, 100), winnow.Options{Budget: 4000})
+	require.Len(t, res.Report.Warnings, 1)
+	assert.Contains(t, res.Report.Warnings[0], "its Plan has no State")
+}
+
+func TestForceCutServesACompactCommandUnderAuto(t *testing.T) {
+	var s scribe
+	res := fit(t, winnow.Auto{Compaction: s.compaction()}, chat(100, 100), winnow.Options{Model: "gpt-4o", ForceCut: true})
+	assert.Len(t, s.requests, 1)
+	assert.Less(t, res.Report.After, res.Report.Before*2/3)
 }

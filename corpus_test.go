@@ -67,7 +67,7 @@ func checkPointers(t *testing.T, history []winnow.Message, res winnow.Result, re
 					continue
 				}
 				recalled[ref[1]] = true
-				back, err := archive.Recall(ref[1])
+				back, err := archive.Originals(ref[1])
 				require.NoError(t, err)
 				if own {
 					original := back[0].Blocks[0]

@@ -102,12 +102,14 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 	if err := ctx.Err(); err != nil {
 		return assembly{}, err
 	}
-	if err := c.shrinkRequired(); err != nil {
+	if err := c.shrinkRequired(ctx); err != nil {
 		return assembly{}, err
 	}
 
 	out, err := e.strategy.Reduce(ctx, c.input())
-	e.report.Usage.add(out.Usage)
+	if e.report.Usage.add(out.Usage); out.Usage.Calls > 0 && e.plan.State == nil && e.state == nil {
+		out.Warnings = append(out.Warnings, fmt.Sprintf("%T calls a model but its Plan has no State, so each request pays for past cuts again", e.strategy))
+	}
 	for _, w := range out.Warnings {
 		if !slices.Contains(e.report.Warnings, w) {
 			e.report.Warnings = append(e.report.Warnings, w)
@@ -130,7 +132,7 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 		// Clipping is for a newest round that is too large, and must not stand
 		// in for a strategy that fell short.
 		if rest := size - c.least(); rest <= e.limit*3/4 {
-			if next.clipped, err = c.clip(next.view, next.required, size, e.limit); err != nil {
+			if next.clipped, err = c.clip(ctx, next.view, next.required, size, e.limit); err != nil {
 				return assembly{}, err
 			}
 			size = c.size(next.view)
@@ -140,6 +142,18 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 		return assembly{}, e.fitError(size)
 	}
 	return next, nil
+}
+
+// target returns the strategy's target. A forced cut of a history that is short
+// of the trigger goes as deep in proportion, unless there is little to gain.
+func (c *cut) target() int {
+	e := c.e
+	if !c.forced || e.plan.once() {
+		return e.target
+	}
+	const little = 4000
+	share := int(float64(c.size(c.view)) * e.plan.Target / e.plan.Trigger)
+	return min(e.target, max(share, min(little, e.target/4)))
 }
 
 func (c *cut) input() Input {
@@ -155,7 +169,7 @@ func (c *cut) input() Input {
 	}
 	flagMarked(msgs)
 	return Input{
-		Messages: msgs, Target: e.target, Limit: e.limit,
+		Messages: msgs, Target: c.target(), Limit: e.limit,
 		Tools: slices.Clone(e.opts.Tools), Rules: e.rules, Forced: c.forced, cut: c,
 	}
 }

@@ -104,12 +104,31 @@ func (l *cutLog) put(w *walker, length int) {
 	if w.unsaved {
 		l.state.put(key(w.covers), entry{Floor: l.e.size(w.last), Cut: l.e.record(w.last, w.covers)})
 		w.unsaved = false
+		// Hosts add a reminder to one request and not to the next. A cut that was
+		// paid for is therefore recorded for the history without it too.
+		if n := l.e.beforeLastRequest(w.last, w.covers); l.e.plan.State != nil && n > 0 {
+			v := w.last.slice(0, len(w.last.msgs)-(w.covers-n))
+			l.state.put(key(n), entry{Floor: l.e.size(w.last), Cut: l.e.record(v, n)})
+		}
 	}
 	l.state.put(key(length), entry{Floor: w.floor, failures: w.failures, retryAt: w.retryAt})
 	l.state.prune(l.keys)
 	if w.covers > 0 {
 		l.state.touch(key(w.covers))
 	}
+}
+
+// beforeLastRequest returns n-1 if v, the view of the source's first n messages,
+// ends on a user's message that can be taken off it, and else 0.
+func (e *engine) beforeLastRequest(v view, n int) int {
+	last := len(v.msgs) - 1
+	if last < 1 || v.index[last] != n-1 || v.index[last-1] != n-2 || n < 2 {
+		return 0
+	}
+	if m := &v.msgs[last]; m.Role == RoleAssistant || m.has(BlockToolResult) || !m.Equal(e.source.msgs[n-1]) {
+		return 0
+	}
+	return n - 1
 }
 
 // saveReplay remembers, for this process, any work that replay did up to the

@@ -33,7 +33,7 @@ type Evict struct {
 	// to write the content to a file or a ticket. An error fails the strategy,
 	// after which [Auto] folds instead. Replay calls Route again for the same
 	// Ref, so use a [State] with it.
-	Route func(e Eviction) (Eviction, error)
+	Route func(ctx context.Context, e Eviction) (Eviction, error)
 
 	// Spare, if not zero, leaves work for the next strategy in a chain: active
 	// content stays, and so does the best of the rest, up to this share of the
@@ -83,7 +83,7 @@ func (e Evict) Plan(Options) (Plan, error) {
 }
 
 // Reduce implements [Strategy].
-func (e Evict) Reduce(_ context.Context, in Input) (Output, error) {
+func (e Evict) Reduce(ctx context.Context, in Input) (Output, error) {
 	excess := in.Size(in.Messages) - aim(in)
 	if excess <= 0 {
 		return Output{Messages: in.Messages}, nil
@@ -108,7 +108,7 @@ func (e Evict) Reduce(_ context.Context, in Input) (Output, error) {
 		// One huge result gives up its middle before it goes altogether.
 		if keep := c.tokens - excess; c.worth > 0 && c.tokens > in.Target/3 && keep > in.Target/10 && c.block.Kind == BlockToolResult && len(c.block.Content) == 0 {
 			c.reason = reasonTooLarge
-			hint, outcome, err := c.routeClip(e.Route, in.Tools)
+			hint, outcome, err := c.routeClip(ctx, e.Route, in.Tools)
 			if err != nil {
 				return Output{}, err
 			}
@@ -122,7 +122,7 @@ func (e Evict) Reduce(_ context.Context, in Input) (Output, error) {
 	}
 	lists := listNames(in, leaving)
 	for k := range leaving {
-		if err := e.evict(in, &ed, &leaving[k], lists[k]); err != nil {
+		if err := e.evict(ctx, in, &ed, &leaving[k], lists[k]); err != nil {
 			return Output{}, err
 		}
 	}
@@ -189,7 +189,7 @@ func (c *candidate) eviction() Eviction {
 	return e
 }
 
-func (e Evict) evict(in Input, ed *editor, c *candidate, list []string) error {
+func (e Evict) evict(ctx context.Context, in Input, ed *editor, c *candidate, list []string) error {
 	ev := c.eviction()
 	if ev.Pointer = c.describe(); len(list) > 0 {
 		ev.Pointer += mentions + strings.Join(list, ", ") + "."
@@ -201,7 +201,7 @@ func (e Evict) evict(in Input, ed *editor, c *candidate, list []string) error {
 	} else {
 		ev.Pointer += recallHint(in.Tools)
 	}
-	ev, err := ev.routed(route)
+	ev, err := ev.routed(ctx, route)
 	if err != nil {
 		return err
 	}
@@ -210,12 +210,14 @@ func (e Evict) evict(in Input, ed *editor, c *candidate, list []string) error {
 	return nil
 }
 
+type router = func(context.Context, Eviction) (Eviction, error)
+
 // routed returns e with the destination and the pointer that the host chooses.
-func (e Eviction) routed(route func(Eviction) (Eviction, error)) (Eviction, error) {
+func (e Eviction) routed(ctx context.Context, route router) (Eviction, error) {
 	if route == nil {
 		return e, nil
 	}
-	chosen, err := route(e)
+	chosen, err := route(ctx, e)
 	if err != nil {
 		return e, fmt.Errorf("winnow: routing the eviction of %s: %w", e.Ref, err)
 	}
@@ -225,14 +227,14 @@ func (e Eviction) routed(route func(Eviction) (Eviction, error)) (Eviction, erro
 
 // routeClip offers the host a result that is about to be clipped. It returns
 // what the model is to be told of where the whole is.
-func (c *candidate) routeClip(route func(Eviction) (Eviction, error), tools []Tool) (hint string, o Outcome, err error) {
+func (c *candidate) routeClip(ctx context.Context, route router, tools []Tool) (hint string, o Outcome, err error) {
 	hint, o = recallHint(tools), Outcome{Fate: Clipped, Reason: c.reason}
 	if _, again := marker.ParseClipped(c.block.Text); again || route == nil || c.block.Kind != BlockToolResult {
 		return hint, o, nil
 	}
 	e := c.eviction()
 	e.Reason, e.Pointer = c.reason, "The whole is "+c.describe()+hint
-	e, err = e.routed(route)
+	e, err = e.routed(ctx, route)
 	o.Destination = e.Destination
 	return " " + clip.Line(e.Pointer, 600), o, err
 }

@@ -1,6 +1,7 @@
 package winnow_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -90,7 +91,7 @@ func TestTheHostChoosesWhatStays(t *testing.T) {
 
 func TestTheHostRoutesEvictions(t *testing.T) {
 	var routed []winnow.Eviction
-	e := winnow.Evict{Route: func(e winnow.Eviction) (winnow.Eviction, error) {
+	e := winnow.Evict{Route: func(_ context.Context, e winnow.Eviction) (winnow.Eviction, error) {
 		routed = append(routed, e)
 		e.Destination, e.Pointer = winnow.ToTicket, "filed as a ticket."
 		return e, nil
@@ -110,7 +111,7 @@ func TestTheHostRoutesEvictions(t *testing.T) {
 	assert.Contains(t, res.Messages[4].Text(), "filed as a ticket.]\nfunc hugeStep0")
 
 	full := errors.New("disk full")
-	e.Route = func(e winnow.Eviction) (winnow.Eviction, error) { return e, full }
+	e.Route = func(_ context.Context, e winnow.Eviction) (winnow.Eviction, error) { return e, full }
 	_, err := winnow.ApplyStrategy(t.Context(), e, history, winnow.Options{Budget: 2000})
 	assert.ErrorIs(t, err, full)
 }

@@ -108,7 +108,7 @@ func ExampleCompaction() {
 }
 
 func ExampleEvict() {
-	evict := winnow.Evict{Route: func(e winnow.Eviction) (winnow.Eviction, error) {
+	evict := winnow.Evict{Route: func(_ context.Context, e winnow.Eviction) (winnow.Eviction, error) {
 		if e.Destination == winnow.ToFile {
 			e.Pointer = "see /var/log/agent/" + e.Ref // Write e.Block.Text there.
 		}

@@ -43,7 +43,7 @@ func TestManyParallelResultsShrinkToBarePointers(t *testing.T) {
 	res := fit(t, winnow.Auto{}, history, winnow.Options{Budget: 5000})
 	require.Len(t, res.Messages[2].Blocks, 100)
 	for i, b := range res.Messages[2].Blocks[1:] {
-		back, err := winnow.Archive{History: history}.Text(refPattern.FindStringSubmatch(b.Text)[1])
+		back, err := winnow.Archive{History: history}.Recall(refPattern.FindStringSubmatch(b.Text)[1])
 		require.NoError(t, err)
 		assert.Equal(t, history[2].Blocks[i+1].Text, back)
 	}
@@ -55,7 +55,7 @@ func TestAPointerThatIsShortenedKeepsItsReference(t *testing.T) {
 	history[3].Blocks[0].Text = source("first", 300)
 	for budget := 300; budget < 6000; budget += 300 {
 		res := fit(t, winnow.Auto{}, history, winnow.Options{Budget: budget})
-		back, err := winnow.Archive{History: history}.Text(refPattern.FindStringSubmatch(res.Messages[res.Report.Outcomes[3].At].Text())[1])
+		back, err := winnow.Archive{History: history}.Recall(refPattern.FindStringSubmatch(res.Messages[res.Report.Outcomes[3].At].Text())[1])
 		require.NoError(t, err)
 		assert.True(t, back == history[3].Text())
 	}
@@ -159,7 +159,7 @@ func TestAHugeNewestResultIsClipped(t *testing.T) {
 
 		text := res.Messages[5].Text()
 		assert.Regexp(t, `(?s)^\[Clipped.*\nfirst line\n.*\[… \d+ bytes left out.*error: disk full.*last line$`, text)
-		back, err := winnow.Archive{History: history}.Text(refPattern.FindStringSubmatch(text)[1])
+		back, err := winnow.Archive{History: history}.Recall(refPattern.FindStringSubmatch(text)[1])
 		require.NoError(t, err)
 		assert.True(t, back == huge)
 	}

@@ -13,9 +13,9 @@ import (
 // the oldest go; the task and standing rules go last. Its reference recalls all
 // that it stands for.
 type Fold struct {
-	// Sparing leaves in place the last three responses, and the rounds that
+	// SkipActive leaves in place the last three responses, and the rounds that
 	// hold bulky content: after an [Evict], those that it chose to keep.
-	Sparing bool
+	SkipActive bool
 
 	// Trigger and Target are as in [Plan]. The defaults are 0.8, and five
 	// eighths of Trigger.
@@ -25,7 +25,7 @@ type Fold struct {
 // Plan implements [Planner].
 func (f Fold) Plan(Options) (Plan, error) {
 	p := shares(f.Trigger, f.Target, 0.8, 0.5)
-	p.Key = fmt.Sprint("fold ", f.Sparing)
+	p.Key = fmt.Sprint("fold ", f.SkipActive)
 	return p, nil
 }
 
@@ -74,7 +74,7 @@ func (f Fold) foldable(in Input, rounds [][]Message) []int {
 	var found []int
 	responses := 0
 	for r, round := range slices.Backward(rounds) {
-		spared := f.Sparing && !round[0].isDigest() && (responses < recentTurns || holdsBulk(in, round))
+		spared := f.SkipActive && !round[0].isDigest() && (responses < recentTurns || holdsBulk(in, round))
 		if !spared && !in.Required(round[0]) && r < len(rounds)-1 {
 			found = append(found, r)
 		}

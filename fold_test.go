@@ -57,7 +57,7 @@ bash: go test ./auth => failed: "FAIL TestLogin"
 checkPassword`, body)
 	assert.Equal(t, history[len(history)-1], res.Messages[len(res.Messages)-1])
 
-	back, err := winnow.Archive{History: history}.Recall(refPattern.FindStringSubmatch(ledgerOf(t, res))[1])
+	back, err := winnow.Archive{History: history}.Originals(refPattern.FindStringSubmatch(ledgerOf(t, res))[1])
 	require.NoError(t, err)
 	assert.Equal(t, history, back)
 }
@@ -205,7 +205,7 @@ func TestTypedTextIsNotTakenForOurs(t *testing.T) {
 	history = toolLoop(1, 1)
 	history[3].Blocks[0].Text = "[Clipped, ref 0123456789ab: 9 bytes in all, of which the start and the end follow.]\n" + prose("", 3000)
 	clipped := fit(t, winnow.Auto{}, history, winnow.Options{Budget: 1000}).Messages[3].Text()
-	back, err := winnow.Archive{History: history}.Text(refPattern.FindStringSubmatch(clipped)[1])
+	back, err := winnow.Archive{History: history}.Recall(refPattern.FindStringSubmatch(clipped)[1])
 	require.NoError(t, err)
 	assert.True(t, back == history[3].Text())
 }

@@ -165,14 +165,14 @@ func checkAccounts(t *rapid.T, history []winnow.Message, res winnow.Result) {
 			t.Fatalf("message %d has the fate %q", i, o.Fate)
 		}
 		require.NotEmpty(t, o.Reason, "message %d", i)
-		back, err := archive.Recall(history[i].Ref())
+		back, err := archive.Originals(history[i].Ref())
 		require.NoError(t, err)
 		require.True(t, equal(history[i:i+1], back))
 	}
 	for _, m := range res.Messages {
 		for _, b := range m.Blocks {
 			for _, ref := range refPattern.FindAllStringSubmatch(b.Text+b.Arguments, -1) {
-				_, err := archive.Recall(ref[1])
+				_, err := archive.Originals(ref[1])
 				require.NoError(t, err)
 			}
 		}

@@ -78,8 +78,9 @@ type Options struct {
 	// from the history alone.
 	State *State
 
-	// ForceCut makes a cut now, however small the history is: for a /compact
-	// command, or after an error for which [IsThinkingRefusal] is true. Replay
-	// cannot know of such a cut, so keep a State or feed the result back.
+	// ForceCut makes a cut now, as deep in proportion as one at the trigger: for
+	// a /compact command, or after an error for which [IsThinkingRefusal] is
+	// true. Replay cannot know of such a cut, so keep a State or feed the result
+	// back.
 	ForceCut bool
 }

@@ -31,7 +31,8 @@ type Report struct {
 	Before int `json:"before"`
 	After  int `json:"after"`
 
-	// Exact says that the counts are the provider's own and not estimates.
+	// Exact says that the counts are not estimates: they are the provider's own
+	// or, with no model named, those of o200k_base or of [Options.Counter].
 	Exact bool `json:"exact"`
 
 	// Cut says that a cut was made at this request, so that the provider's
@@ -103,7 +104,7 @@ func (r Report) String() string {
 // Fate is what became of a message.
 type Fate string
 
-// The fates, least lossy first.
+// The fates, least lossy first. Their values are those of a report's JSON.
 const (
 	Kept       Fate = "kept"       // sent as it came, but for what the Reason says
 	Clipped    Fate = "clipped"    // sent with the middle of a block left out
@@ -156,7 +157,7 @@ func (p Problem) String() string { return fmt.Sprintf("message %d: %s", p.Index,
 
 // Usage is what calls to a summariser cost.
 type Usage struct {
-	// Calls is counted by winnow; a [Summarizer] need not set it.
+	// Calls is counted by winnow; a summariser need not set it.
 	Calls        int `json:"calls"`
 	InputTokens  int `json:"input_tokens"`
 	OutputTokens int `json:"output_tokens"`

@@ -1,6 +1,9 @@
 package winnow
 
-import "slices"
+import (
+	"context"
+	"slices"
+)
 
 // findRequired works out what stays whatever the strategy does.
 func (c *cut) findRequired() {
@@ -65,7 +68,7 @@ func (e *engine) keepsTurnThinking() bool {
 // shrinkRequired clips what is required, if that alone is over the limit. It
 // does so before the strategy runs, so that smaller messages can stay, and so
 // that no model is called for a request that cannot fit.
-func (c *cut) shrinkRequired() error {
+func (c *cut) shrinkRequired(ctx context.Context) error {
 	e := c.e
 	least := c.least()
 	if least <= e.limit {
@@ -73,7 +76,7 @@ func (c *cut) shrinkRequired() error {
 	}
 	given := c.view
 	c.view = given.clone()
-	clipped, err := c.clip(c.view, c.required, least, e.target-min(c.size(given)-least, e.target/2))
+	clipped, err := c.clip(ctx, c.view, c.required, least, e.target-min(c.size(given)-least, e.target/2))
 	if err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func (c *cut) shrinkRequired() error {
 		c.view = given.slice(0, c.newest)
 		c.extend(c.stripThinking(given.slice(c.newest, len(given.msgs)), "its reasoning alone is too large for the budget"))
 		c.findRequired()
-		return c.shrinkRequired()
+		return c.shrinkRequired(ctx)
 	}
 	if c.prepared = append(c.prepared, clipped...); least > e.room && !c.mayClear() {
 		return e.fitError(least)

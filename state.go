@@ -16,8 +16,9 @@ import (
 // cuts.
 //
 // The zero value is ready for use, by many conversations and goroutines at
-// once. To outlast a restart, save it with encoding/json. It holds summaries
-// and ledgers, so it is as private as the conversations are.
+// once. To outlast a restart, save a *State with encoding/json; a State held by
+// value is not marshalled. It holds summaries and ledgers, so it is as private
+// as the conversations are.
 type State struct {
 	// MaxBytes bounds the memory that the state holds; what was used longest
 	// ago goes first. The default is 16 MiB. Set it before first use.
@@ -64,7 +65,8 @@ const minScale, maxScale = 0.75, 1.75
 // provider reported for the request that r describes, cached ones included. A
 // figure below 0.75 or above 1.75 times the uncorrected estimate describes
 // something else, such as several calls or a prompt that the server truncated:
-// Observe then ignores it and returns false.
+// Observe then ignores it and returns false. So it does for a report that has
+// been through JSON, which leaves out the uncorrected estimate.
 func (s *State) Observe(r Report, promptTokens int) bool {
 	seen := bill{float64(promptTokens), float64(r.estimate)}
 	if !seen.credible() {
@@ -143,8 +145,8 @@ func (s *State) store(key historyKey, e entry) {
 	if most <= 0 {
 		most = defaultMaxBytes
 	}
-	// One request writes up to three entries, which are of no use apart.
-	for s.bytes > most && s.entries.Len() > 3 {
+	// One request writes up to four entries, which are of no use apart.
+	for s.bytes > most && s.entries.Len() > 4 {
 		s.entries.RemoveOldest()
 	}
 }

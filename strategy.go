@@ -8,7 +8,8 @@ import (
 )
 
 // ApplyStrategy returns the history to send. Call it before each request, with
-// the whole history or with its last result plus what is new.
+// the whole history or with its last result plus what is new. Either gives the
+// same request, but an [Archive] needs the whole.
 //
 // Whatever the strategy does, a result with a nil error fits the budget and
 // obeys the provider's rules; the newest round and the user's newest request
@@ -43,7 +44,7 @@ func ApplyStrategy(ctx context.Context, s Strategy, history []Message, opts Opti
 //
 // Past cuts are replayed on each request, so Reduce must give the same output
 // for the same input, and calls may overlap. One that calls a model must say so
-// through [Planner].
+// through [Planner], and one that wraps another must forward its Plan.
 type Strategy interface {
 	Reduce(ctx context.Context, in Input) (Output, error)
 }
@@ -53,7 +54,8 @@ type Strategy interface {
 type Planner interface {
 	Strategy
 
-	// Plan is called once for each request, with [Options.Resolved] options.
+	// Plan is called once for each request, with [Options.Resolved] options. It
+	// is the one place where a strategy sees them.
 	Plan(opts Options) (Plan, error)
 }
 
@@ -78,7 +80,7 @@ type Plan struct {
 
 	// Route, if set, is told of each result that ApplyStrategy itself clips, as
 	// [Evict.Route] is of evictions.
-	Route func(Eviction) (Eviction, error)
+	Route func(context.Context, Eviction) (Eviction, error)
 }
 
 // shares returns a plan with the caller's shares, or else the default ones.

@@ -1,19 +1,13 @@
 package winnow
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
 	"github.com/winnow/winnow/internal/clip"
 )
 
-// A Summarizer asks a model for a summary. It must honour ctx, be safe for
-// concurrent use, and return an error for a reply that was cut off at its
-// length limit. Package llm has one for each format.
-type Summarizer func(ctx context.Context, req SummaryRequest) (Summary, error)
-
-// SummaryRequest is one call to a [Summarizer].
+// SummaryRequest is one call to a [Compaction.Summarizer].
 type SummaryRequest struct {
 	// System is the system prompt: what to write.
 	System string
@@ -25,7 +19,7 @@ type SummaryRequest struct {
 	MaxTokens int
 }
 
-// Summary is a [Summarizer]'s answer.
+// Summary is a summariser's answer.
 type Summary struct {
 	Text string
 

@@ -1,7 +1,7 @@
 // Package llm asks a model over HTTP for the two things that winnow can use
 // one for: summaries and embeddings.
 //
-// [Client.Summarize] is a [winnow.Summarizer], and [Client.Embed] is an
+// [Client.Summarize] is a [winnow.Compaction.Summarizer], and [Client.Embed] is an
 // embedder for package memory. There is no default server, and nothing is read
 // from the environment.
 package llm

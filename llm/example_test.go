@@ -15,7 +15,7 @@ func ExampleClient_Summarize() {
 	defer server.Close()
 
 	// This is the value to give to winnow.Compaction.
-	var summarize winnow.Summarizer = llm.Client{BaseURL: server.URL + "/v1", Model: "qwen3"}.Summarize
+	summarize := llm.Client{BaseURL: server.URL + "/v1", Model: "qwen3"}.Summarize
 
 	summary, err := summarize(context.Background(), winnow.SummaryRequest{System: "Summarise.", Prompt: "…", MaxTokens: 500})
 	if err != nil {

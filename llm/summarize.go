@@ -28,7 +28,7 @@ type answer struct {
 }
 
 // Summarize asks the model for a summary; the method value is a
-// [winnow.Summarizer]. A reply that is blank, refused or cut off at its length
+// [winnow.Compaction.Summarizer]. A reply that is blank, refused or cut off at its length
 // limit is an error, and the Summary then holds the usage alone.
 func (c Client) Summarize(ctx context.Context, req winnow.SummaryRequest) (winnow.Summary, error) {
 	format := cmp.Or(c.Format, winnow.FormatOpenAIChat)

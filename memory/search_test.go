@@ -220,7 +220,7 @@ func TestSharingReplacingAndDeleting(t *testing.T) {
 	require.NoError(t, err)
 	_, err = memory.Memory{Index: m.Index, Namespace: "other"}.Read(ctx, items[0])
 	require.ErrorIs(t, err, winnow.ErrNotFound)
-	_, err = m.Index.Delete(ctx, store.Filter{Namespace: "test", User: "ann"})
+	_, err = m.Index.Delete(ctx, store.Filter{Namespace: "test", User: "ann", Everything: true})
 	require.NoError(t, err)
 	require.Equal(t, []string{"diet menu"}, texts(search(t, m, "ann", "diet")))
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -84,6 +85,18 @@ type Filter struct {
 
 	// Before, if set, selects only the items whose Time is earlier.
 	Before time.Time
+
+	// Everything confirms a deletion that neither ID nor Before narrows, such as
+	// that of a whole user. An ID that is empty by mistake thus deletes nothing.
+	Everything bool
+}
+
+// ValidateDelete returns an error if f needs Everything and lacks it.
+func (f Filter) ValidateDelete() error {
+	if f.ID == "" && f.Before.IsZero() && !f.Everything {
+		return errors.New("store: a filter with no ID and no Before deletes only with Everything set")
+	}
+	return nil
 }
 
 // Catalog lists and deletes what a [Record] or an [Index] holds. A store that
@@ -93,7 +106,8 @@ type Catalog interface {
 	List(ctx context.Context, f Filter) ([]Item, error)
 
 	// Delete removes the items that f selects with all that they hold, at once
-	// and for good, and returns how many there were.
+	// and for good, and returns how many there were. It refuses a filter that
+	// fails [Filter.ValidateDelete].
 	Delete(ctx context.Context, f Filter) (int, error)
 }
 

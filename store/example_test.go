@@ -71,7 +71,7 @@ func ExampleCatalog() {
 	}
 	// Sessions that have been idle for 90 days, and then all that is Ann's.
 	fmt.Println(db.Delete(ctx, store.Filter{Namespace: "shop", AllUsers: true, Kind: store.KindSession, Before: time.Now().AddDate(0, 0, -90)}))
-	fmt.Println(db.Delete(ctx, store.Filter{Namespace: "shop", User: "ann"}))
+	fmt.Println(db.Delete(ctx, store.Filter{Namespace: "shop", User: "ann", Everything: true}))
 	fmt.Println(store.Users(ctx, db, "shop"))
 	// Output:
 	// 0 <nil>

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -17,8 +18,8 @@ import (
 // The directory is made when first needed, and it and the files are private to
 // their owner. Give each user a directory of their own, by a path that the
 // agent's shell can follow. Deleting a session does not remove its files.
-func Files(dir string) func(winnow.Eviction) (winnow.Eviction, error) {
-	return func(e winnow.Eviction) (winnow.Eviction, error) {
+func Files(dir string) func(context.Context, winnow.Eviction) (winnow.Eviction, error) {
+	return func(_ context.Context, e winnow.Eviction) (winnow.Eviction, error) {
 		if e.Destination != winnow.ToFile {
 			return e, nil
 		}

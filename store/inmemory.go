@@ -88,7 +88,7 @@ func (m *InMemory) List(ctx context.Context, f Filter) ([]Item, error) {
 
 // Delete implements [Catalog].
 func (m *InMemory) Delete(ctx context.Context, f Filter) (int, error) {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), f.ValidateDelete()); err != nil {
 		return 0, err
 	}
 	m.mu.Lock()

@@ -8,12 +8,12 @@ import (
 	"github.com/winnow/winnow"
 )
 
-// Recall is [winnow.Archive.Text] over every branch of the session, and of no
+// Recall is [winnow.Archive.Recall] over every branch of the session, and of no
 // other session. The error wraps [winnow.ErrNotFound] if nothing has the
 // reference.
 func (s *Session) Recall(ctx context.Context, ref string) (text string, err error) {
 	err = s.read(ctx, func(j *journal) (err error) {
-		text, err = j.archiveWith(ref).Text(ref)
+		text, err = j.archiveWith(ref).Recall(ref)
 		return err
 	})
 	return text, err
@@ -68,7 +68,7 @@ func (j *journal) everything() winnow.Archive {
 // summary or a ledger stands for all that came before it on its branch.
 func (j *journal) archiveWith(ref string) winnow.Archive {
 	has := func(a winnow.Archive) bool {
-		_, err := a.Recall(ref)
+		_, err := a.Originals(ref)
 		return err == nil
 	}
 	current := winnow.Archive{History: j.branch(j.current)}

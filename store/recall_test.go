@@ -40,7 +40,7 @@ func TestRecallAndSearchCoverEveryBranch(t *testing.T) {
 	require.NoError(t, open(t, db).Sync(ctx, append(opening(), winnow.Assistant("On second thoughts"))))
 	s := open(t, db)
 	for _, ref := range refs {
-		want, err := winnow.Archive{History: first}.Text(ref)
+		want, err := winnow.Archive{History: first}.Recall(ref)
 		require.NoError(t, err)
 		got, err := s.Recall(ctx, ref)
 		require.NoError(t, err)
@@ -106,6 +106,6 @@ func TestFiles(t *testing.T) {
 	require.ErrorContains(t, err, notDir)
 	require.Equal(t, all, res.Messages, "what cannot be saved does not leave")
 
-	_, err = store.Files(dir)(winnow.Eviction{Ref: "../elsewhere", Destination: winnow.ToFile})
+	_, err = store.Files(dir)(t.Context(), winnow.Eviction{Ref: "../elsewhere", Destination: winnow.ToFile})
 	require.ErrorContains(t, err, "not a reference")
 }

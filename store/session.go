@@ -145,6 +145,7 @@ func (s *Session) write(ctx context.Context, w Write) error {
 // Sync makes history the session's history and writes only what is new, so a
 // repeat adds nothing. If messages were edited or removed, the old history is
 // kept as a branch. A changed flag, ID or cache mark is stored, but is no edit.
+// Give it the originals: a result that was fed back would be recorded as it is.
 //
 // Since the history is stated whole, two writers cannot interleave: the later
 // one's is current and the other's is a branch.

@@ -173,7 +173,7 @@ func TestDeletedSession(t *testing.T) {
 	ctx, db := t.Context(), &store.InMemory{}
 	s := open(t, db)
 	require.NoError(t, s.Sync(ctx, chat("secret")))
-	_, err := db.Delete(ctx, store.Filter{Namespace: key.Namespace, User: key.User})
+	_, err := db.Delete(ctx, store.Filter{Namespace: key.Namespace, User: key.User, Everything: true})
 	require.NoError(t, err)
 	require.ErrorIs(t, s.Append(ctx, winnow.Assistant("late")), store.ErrConflict)
 

@@ -16,7 +16,7 @@ import (
 const (
 	// maxRequestBytes is the largest body that is fitted. A larger one streams
 	// through.
-	maxRequestBytes = wire.MaxBytes
+	maxRequestBytes = wire.MaxBodyBytes
 
 	// maxErrorBytes is how much of a refusal is searched for its cause.
 	maxErrorBytes = 64 << 10

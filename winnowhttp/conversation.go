@@ -2,6 +2,7 @@ package winnowhttp
 
 import (
 	"context"
+	"reflect"
 	"sync"
 
 	"github.com/winnow/winnow"
@@ -12,8 +13,8 @@ import (
 // leaves for the host's recall tool. It is optional, and the zero value works.
 // Set its fields before its first request.
 type Conversation struct {
-	// Options, if set, takes the place of [Transport.Options].
-	Options *winnow.Options
+	// Options override [Transport.Options], each field that is set.
+	Options winnow.Options
 
 	// Session, if set, records each request's history before any of it is left
 	// out, and keeps the state, so that cuts and summaries survive a restart.
@@ -22,6 +23,17 @@ type Conversation struct {
 
 	mu      sync.Mutex
 	history []winnow.Message
+}
+
+// override returns base with the conversation's own options in place.
+func (c *Conversation) override(base winnow.Options) winnow.Options {
+	own, merged := reflect.ValueOf(c.Options), reflect.ValueOf(&base).Elem()
+	for i := range own.NumField() {
+		if !own.Field(i).IsZero() {
+			merged.Field(i).Set(own.Field(i))
+		}
+	}
+	return base
 }
 
 type conversationKey struct{}

@@ -17,14 +17,16 @@ import (
 	"github.com/winnow/winnow/store"
 )
 
-func TestAConversationsOptionsReplaceTheTransports(t *testing.T) {
+func TestAConversationsOptionsOverrideTheTransports(t *testing.T) {
 	g := newRig(t, winnow.Options{Budget: 3000}, accept)
-	ctx := NewContext(t.Context(), &Conversation{Options: &winnow.Options{Budget: 50_000}})
+	ctx := NewContext(t.Context(), &Conversation{Options: winnow.Options{Budget: 50_000}})
 	g.do(g.request(ctx, chatURL, chat(20)))
 	assert.Equal(t, chat(20), g.last())
 
-	g.do(g.request(NewContext(ctx, nil), chatURL, chat(20)))
-	assert.LessOrEqual(t, tokens(t, g.last()), 3000)
+	for _, c := range []*Conversation{nil, {Options: winnow.Options{Strict: true}}} {
+		g.do(g.request(NewContext(ctx, c), chatURL, chat(20)))
+		assert.LessOrEqual(t, tokens(t, g.last()), 3000)
+	}
 }
 
 func TestEveryPointerRecallsItsOriginal(t *testing.T) {
@@ -41,10 +43,10 @@ func TestEveryPointerRecallsItsOriginal(t *testing.T) {
 	refs := regexp.MustCompile(`\b[0-9a-f]{12}\b`).FindAllString(g.sent[0], -1)
 	require.NotEmpty(t, refs)
 	for _, ref := range refs {
-		text, err := c.Archive().Text(ref)
+		text, err := c.Archive().Recall(ref)
 		require.NoError(t, err)
 		assert.Contains(t, pages, text)
-		_, err = other.Archive().Text(ref)
+		_, err = other.Archive().Recall(ref)
 		assert.ErrorIs(t, err, winnow.ErrNotFound)
 	}
 }

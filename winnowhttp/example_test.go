@@ -89,7 +89,7 @@ func ExampleConversation() {
 	defer server.Close()
 	client := &http.Client{Transport: &winnowhttp.Transport{}}
 
-	conversation := &winnowhttp.Conversation{Options: &winnow.Options{Budget: 4000}}
+	conversation := &winnowhttp.Conversation{Options: winnow.Options{Budget: 4000}}
 	ask(winnowhttp.NewContext(context.Background(), conversation), client, server)
 
 	// What was left out of the request is still here for the recall tool.

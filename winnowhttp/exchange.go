@@ -120,7 +120,7 @@ func (x *exchange) decode(raw []byte) (err error) {
 // options returns the caller's options, completed from the request and lowered
 // to the limits that have been learned.
 func (x *exchange) options() winnow.Options {
-	base := *cmp.Or(x.conversation.Options, &x.transport.Options)
+	base := x.conversation.override(x.transport.Options)
 	base.Format, base.Model = x.at.format, cmp.Or(base.Model, x.model)
 	o := x.decoded.Options(base)
 	if o.State == nil && x.conversation.Session == nil {

@@ -28,7 +28,7 @@ const maxThinkingTokens = 8192
 //
 // If the request is cancelled, its summary goes on for ten seconds, so that a
 // retry of the request can join it rather than pay for it again.
-func Summarizer(model string) winnow.Summarizer {
+func Summarizer(model string) func(context.Context, winnow.SummaryRequest) (winnow.Summary, error) {
 	return func(ctx context.Context, req winnow.SummaryRequest) (winnow.Summary, error) {
 		x, ok := ctx.Value(exchangeKey{}).(*exchange)
 		if !ok {

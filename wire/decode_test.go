@@ -311,7 +311,7 @@ func TestLimits(t *testing.T) {
 	decode(t, "", nested(wire.MaxDepth))
 	_, err := wire.Decode("", []byte(nested(wire.MaxDepth+1)))
 	require.ErrorContains(t, err, "nested deeper")
-	_, err = wire.Decode("", make([]byte, wire.MaxBytes+1))
+	_, err = wire.Decode("", make([]byte, wire.MaxBodyBytes+1))
 	require.ErrorContains(t, err, "larger than the limit of 256 MiB")
 }
 

@@ -49,7 +49,7 @@ type Request struct {
 // inferred from the content; plain text that would suit several is read as
 // Chat Completions, unless the body names a Claude model.
 //
-// An error gives the line and column of the fault. A body past [MaxBytes] or
+// An error gives the line and column of the fault. A body past [MaxBodyBytes] or
 // [MaxDepth] is refused before any message is read. Decode does not keep body.
 func Decode(format winnow.Format, body []byte) (*Request, error) {
 	return decode(format, body, nil)
@@ -57,8 +57,8 @@ func Decode(format winnow.Format, body []byte) (*Request, error) {
 
 // decode takes what it can from d, which may be nil.
 func decode(format winnow.Format, body []byte, d *Decoder) (*Request, error) {
-	if len(body) > MaxBytes {
-		return nil, fmt.Errorf("wire: the body is larger than the limit of %d MiB", MaxBytes>>20)
+	if len(body) > MaxBodyBytes {
+		return nil, fmt.Errorf("wire: the body is larger than the limit of %d MiB", MaxBodyBytes>>20)
 	}
 	r, in := &Request{Format: format, body: string(body)}, new(reader)
 

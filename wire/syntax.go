@@ -12,8 +12,8 @@ import (
 
 // The limits of a body, which are well above the providers' own.
 const (
-	// MaxBytes is the size of the largest body that [Decode] reads.
-	MaxBytes = 256 << 20
+	// MaxBodyBytes is the size of the largest body that [Decode] reads.
+	MaxBodyBytes = 256 << 20
 
 	// MaxDepth is how deeply a body's arrays and objects may nest.
 	MaxDepth = 1000

@@ -71,7 +71,7 @@ func withText(cmd *cobra.Command, path string, use func(io.Reader) error) error 
 // Model is that of --model, if given.
 func (in *input) read(cmd *cobra.Command, path string) (req *wire.Request, err error) {
 	err = withText(cmd, path, func(text io.Reader) error {
-		body, err := io.ReadAll(io.LimitReader(text, wire.MaxBytes+1))
+		body, err := io.ReadAll(io.LimitReader(text, wire.MaxBodyBytes+1))
 		if err != nil {
 			return err
 		}
@@ -196,7 +196,7 @@ func (in *input) answerLine(line []byte, number int, reply func(*wire.Request) (
 func readLine(r *bufio.Reader, line []byte) ([]byte, error) {
 	for {
 		piece, err := r.ReadSlice('\n')
-		if len(line) <= wire.MaxBytes {
+		if len(line) <= wire.MaxBodyBytes {
 			line = append(line, piece...)
 		}
 		switch {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -15,7 +16,7 @@ const defaultWindow = 20
 // strategyConfig is what strategies take from flags. The zero value works.
 type strategyConfig struct {
 	keep       *int
-	summarizer winnow.Summarizer
+	summarizer func(context.Context, winnow.SummaryRequest) (winnow.Summary, error)
 }
 
 // parseStrategy returns the strategy of a name, or the chain of several that

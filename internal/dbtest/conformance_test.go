@@ -113,7 +113,7 @@ func TestDeletingAUserEmptiesEveryTable(t *testing.T) {
 		for _, table := range tables {
 			require.Positive(t, count(t, raw, "winnow_"+table), table)
 		}
-		deleted, err := db.Delete(ctx, store.Filter{Namespace: "test", User: "ann"})
+		deleted, err := db.Delete(ctx, store.Filter{Namespace: "test", User: "ann", Everything: true})
 		require.NoError(t, err)
 		require.Equal(t, 3, deleted)
 		for _, table := range tables {

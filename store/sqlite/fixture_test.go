@@ -79,7 +79,7 @@ func TestVersion1Opens(t *testing.T) {
 	m.Embedder = func(context.Context, []string) ([][]float32, error) { return [][]float32{{0.6, 0.8}}, nil }
 	require.Equal(t, memory.Hit{Text: "Has a terrier.", Kind: store.KindFact, ID: "pet", Time: date}, best("dog"))
 
-	deleted, err := db.Delete(ctx, store.Filter{Namespace: "shop", AllUsers: true})
+	deleted, err := db.Delete(ctx, store.Filter{Namespace: "shop", AllUsers: true, Everything: true})
 	require.NoError(t, err)
 	require.Equal(t, 5, deleted)
 }

@@ -124,7 +124,7 @@ func TestDeletingLeavesNoTrace(t *testing.T) {
 	}
 	for user := range users {
 		require.Positive(t, traces(user))
-		_, err := db.Delete(ctx, store.Filter{User: secret(user)})
+		_, err := db.Delete(ctx, store.Filter{User: secret(user), Everything: true})
 		require.NoError(t, err)
 		require.Zero(t, traces(user), "user %d", user)
 	}

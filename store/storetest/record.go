@@ -187,7 +187,7 @@ func logTime(t *trial, r store.Record) {
 func deletedLog(t *trial, r store.Record) {
 	key := t.key("ann", "1")
 	old := t.write(r, store.Write{Key: key, Entry: []byte("old"), Slots: map[string][]byte{"a": {1}}})
-	_, err := r.Delete(t.ctx, store.Filter{Namespace: t.namespace, User: "ann"})
+	_, err := r.Delete(t.ctx, store.Filter{Namespace: t.namespace, User: "ann", Everything: true})
 	require.NoError(t, err)
 	require.Zero(t, t.read(r, key, 0).Head)
 	_, err = r.Write(t.ctx, store.Write{Key: key, After: old, Entry: []byte("late")})

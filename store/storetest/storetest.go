@@ -55,7 +55,7 @@ func run[S store.Catalog](ctx context.Context, s S, rules []rule[S]) error {
 		done.Go(func() { r.check(t, s) })
 		done.Wait()
 		for _, namespace := range []string{t.namespace, t.other} {
-			if _, err := s.Delete(ctx, store.Filter{Namespace: namespace, AllUsers: true}); err != nil {
+			if _, err := s.Delete(ctx, store.Filter{Namespace: namespace, AllUsers: true, Everything: true}); err != nil {
 				t.Errorf("cleaning up: %v", err)
 			}
 		}
@@ -111,8 +111,12 @@ func (t *trial) checkFilters(c store.Catalog, kind store.Kind, add func(store.Ke
 		for _, key := range keys {
 			add(key)
 		}
-		f, all := selection.filter, store.Filter{Namespace: t.namespace, AllUsers: true}
-		f.Namespace = t.namespace
+		f, all := selection.filter, store.Filter{Namespace: t.namespace, AllUsers: true, Everything: true}
+		if f.Namespace = t.namespace; f.ID == "" {
+			_, err := c.Delete(t.ctx, f)
+			require.Error(t, err, "Delete(%+v) lacks Everything", f)
+			f.Everything = true
+		}
 		require.Equal(t, selection.want, t.list(c, f), "List(%+v)", f)
 		deleted, err := c.Delete(t.ctx, f)
 		require.NoError(t, err)

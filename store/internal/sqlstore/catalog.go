@@ -59,6 +59,9 @@ func (db *DB) List(ctx context.Context, f store.Filter) ([]store.Item, error) {
 
 // Delete implements [store.Catalog].
 func (db *DB) Delete(ctx context.Context, f store.Filter) (int, error) {
+	if err := f.ValidateDelete(); err != nil {
+		return 0, err
+	}
 	deleted := 0
 	where, args := selected(f)
 	err := db.write(ctx, func(tx *Tx) error {
