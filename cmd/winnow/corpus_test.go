@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,4 +66,16 @@ func TestAcceptedRequestsAreValidAndComeBackUntouched(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAutoBeatsTruncationOnRecordedConversations(t *testing.T) {
+	files, err := filepath.Glob(filepath.Join(testkit.Corpus(t), "sessions", "*.json"))
+	require.NoError(t, err)
+	files = slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, ".usage.json") })
+	total := replayJSON(t, "", slices.Concat([]string{"--budget", "32000", "--strategy", "auto", "--strategy", "truncate"}, files)...).Total
+	auto, truncate := total[1], total[2]
+	assert.Zero(t, auto.Unfit+truncate.Unfit)
+	assert.LessOrEqual(t, *auto.Missed, 0.45**truncate.Missed)
+	assert.LessOrEqual(t, *auto.Forgot, 0.01)
+	assert.LessOrEqual(t, *auto.Cost, 0.3**truncate.Cost)
 }
