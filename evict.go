@@ -148,12 +148,9 @@ func (e Evict) candidates(in Input) []candidate {
 // pointerTokens returns the most that will stand in a candidate's place, unless
 // the host words the pointer.
 func pointerTokens(in Input, c *candidate) int {
-	if c.pointer == 0 {
-		const sampleRef = "a1b2c3d4e5f6"
-		b := evictBlock(c.block, sampleRef, c.describe()+recallHint(in.Tools))
-		c.pointer = blockTokens(in, &b) + listTokens(in, c.tokens)
-	}
-	return c.pointer
+	const sampleRef = "a1b2c3d4e5f6"
+	b := evictBlock(c.block, sampleRef, c.describe()+recallHint(in.Tools))
+	return blockTokens(in, &b) + listTokens(in, c.tokens)
 }
 
 func (c *candidate) describe() string {

@@ -39,7 +39,9 @@ func (f Fold) Reduce(_ context.Context, in Input) (Output, error) {
 	foldable := f.foldable(in, rounds)
 	// The ledger's size is known only once it is written, so this takes a few
 	// passes, each of which folds what the last fell short by.
-	out, n := in.Messages, 0
+	// The first takes in any earlier ledger, so that a view has only one.
+	out := in.Messages
+	n := max(slices.IndexFunc(foldable, func(r int) bool { return rounds[r][0].isDigest() }), 0)
 	for pass := 1; size > goal && n < len(foldable); pass++ {
 		// Folding a little more than is needed allows for the ledger's growth.
 		for short := (size-goal)*max(pass/2, 1) + goal/50; n < len(foldable); {

@@ -209,3 +209,12 @@ func TestTypedTextIsNotTakenForOurs(t *testing.T) {
 	require.NoError(t, err)
 	assert.True(t, back == history[3].Text())
 }
+
+func TestAViewHasOneLedger(t *testing.T) {
+	history := slices.Concat(toolLoop(40, 200), chat(3, 30)[2:], toolLoop(40, 200)[2:])
+	history[1] = winnow.User(prose("the task", 3500))
+	for _, n := range requests(history) {
+		res := fit(t, winnow.Fold{}, history[:n], winnow.Options{Budget: 8000})
+		require.LessOrEqual(t, strings.Count(shown(res.Messages), "[Ledger"), 1, "at %d", n)
+	}
+}

@@ -29,7 +29,6 @@ type candidate struct {
 	active      bool
 	reason      string  // why it can go
 	worth       float64 // of each of its tokens; 0 if it is of no more use
-	pointer     int     // the tokens that would stand in its place, once known
 }
 
 // A survey reads a history from its end to its start, and so knows of each
