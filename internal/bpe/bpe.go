@@ -74,7 +74,10 @@ func count(text string, split splitter, v *vocabulary, wordRanks uint32) int {
 	if !utf8.ValidString(text) {
 		text = string([]rune(text))
 	}
-	var recent merges
+	recent := make(merges, 64)
+	if len(text) > 1024 {
+		recent = make(merges, 1024)
+	}
 	tokens := 0
 	for start := 0; start < len(text); {
 		end := split(text, start)

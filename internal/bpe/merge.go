@@ -6,19 +6,27 @@ import "math/bits"
 const shortPiece = 32
 
 // merges holds the pieces of one text that were last merged. The rare words of
-// a text, such as the names in a program, tend to come again.
-type merges [1 << mergesBits]struct{ start, end, tokens int }
+// a text, such as the names in a program, tend to come again. Its length is a
+// power of two.
+type merges []merged
 
-const mergesBits = 7
+type merged struct {
+	start        int
+	size, tokens uint32
+}
 
 // count returns how many tokens the piece text[start:end] becomes.
-func (m *merges) count(v *vocabulary, text string, start, end int, limit uint32) int {
-	last := &m[spread(v.key(text, start, end), mergesBits)]
-	if text[last.start:last.end] != text[start:end] {
-		var room [shortPiece]uint8
-		last.start, last.end, last.tokens = start, end, len(v.mergeByWindows(room[:0], text, start, end, limit))
+func (m merges) count(v *vocabulary, text string, start, end int, limit uint32) int {
+	last := &m[spread(v.key(text, start, end), 32)&uint64(len(m)-1)]
+	if text[last.start:last.start+int(last.size)] == text[start:end] {
+		return int(last.tokens)
 	}
-	return last.tokens
+	var room [shortPiece]uint8
+	tokens := len(v.mergeByWindows(room[:0], text, start, end, limit))
+	if end-start <= window {
+		*last = merged{start, uint32(end - start), uint32(tokens)}
+	}
+	return tokens
 }
 
 // window is how many more bytes of a long piece are merged at a time.
