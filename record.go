@@ -111,7 +111,8 @@ func detach(b *Block) Block {
 }
 
 // restore rebuilds the view and the outcomes of a cut of the source's first n
-// messages. It returns false for a record that does not describe them.
+// messages. It returns false for a record that does not describe them, as one
+// that was damaged in storage; the cut is then made anew.
 func (e *engine) restore(r *record, n int) (view, bool) {
 	v := newView(len(r.View))
 	for _, s := range r.View {
@@ -131,6 +132,9 @@ func (e *engine) restore(r *record, n int) (view, bool) {
 			}
 			v.add(m, e.meter.message(&m), s.From)
 		}
+	}
+	if len(Validate(v.msgs, Rules{})) > 0 {
+		return view{}, false
 	}
 	i := 0
 	for _, run := range r.Outcomes {
