@@ -133,7 +133,7 @@ func (e *engine) restore(r *record, n int) (view, bool) {
 			v.add(m, e.meter.message(&m), s.From)
 		}
 	}
-	if len(Validate(v.msgs, Rules{})) > 0 {
+	if len(Validate(v.msgs, Rules{LateResults: true})) > 0 {
 		return view{}, false
 	}
 	i := 0
