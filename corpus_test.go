@@ -16,11 +16,7 @@ import (
 
 // forEachConversation runs test on each recorded conversation.
 func forEachConversation(t *testing.T, test func(*testing.T, *wire.Request)) {
-	files, err := filepath.Glob(filepath.Join(testkit.Corpus(t), "sessions", "*.json"))
-	require.NoError(t, err)
-	files = slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, ".usage.json") })
-	require.NotEmpty(t, files)
-	for _, file := range files {
+	for _, file := range testkit.Conversations(t) {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			t.Parallel()
 			body, err := os.ReadFile(file)

@@ -69,9 +69,7 @@ func TestAcceptedRequestsAreValidAndComeBackUntouched(t *testing.T) {
 }
 
 func TestAutoBeatsTruncationOnRecordedConversations(t *testing.T) {
-	files, err := filepath.Glob(filepath.Join(testkit.Corpus(t), "sessions", "*.json"))
-	require.NoError(t, err)
-	files = slices.DeleteFunc(files, func(file string) bool { return strings.HasSuffix(file, ".usage.json") })
+	files := testkit.Conversations(t)
 	total := replayJSON(t, "", slices.Concat([]string{"--budget", "32000", "--strategy", "auto", "--strategy", "truncate"}, files)...).Total
 	auto, truncate := total[1], total[2]
 	assert.Zero(t, auto.Unfit+truncate.Unfit)

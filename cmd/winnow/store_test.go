@@ -72,11 +72,8 @@ func TestTranscriptOfOtherForms(t *testing.T) {
 }
 
 func TestTranscriptOfTheCorpus(t *testing.T) {
-	paths, err := filepath.Glob(filepath.Join(testkit.Corpus(t), "sessions", "*.*.json"))
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
 	db := dbtest.New(t, "sqlite")
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".usage.json") }) {
+	for _, path := range testkit.Conversations(t) {
 		succeed(t, "", "fit", path, "--budget", "32000", "--strategy", "truncate", "--store", db, "--session", path)
 		body, err := os.ReadFile(path)
 		require.NoError(t, err)

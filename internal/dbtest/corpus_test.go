@@ -3,7 +3,6 @@ package dbtest_test
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,10 +16,8 @@ import (
 
 // conversations returns the corpus's conversations by name.
 func conversations(tb testing.TB) map[string]*wire.Request {
-	paths, err := filepath.Glob(filepath.Join(testkit.Corpus(tb), "sessions", "*.json"))
-	require.NoError(tb, err)
 	requests := map[string]*wire.Request{}
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".usage.json") }) {
+	for _, path := range testkit.Conversations(tb) {
 		name, format, _ := strings.Cut(strings.TrimSuffix(filepath.Base(path), ".json"), ".")
 		body, err := os.ReadFile(path)
 		require.NoError(tb, err)

@@ -4,6 +4,9 @@ package testkit
 import (
 	"flag"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -19,6 +22,18 @@ func Corpus(tb testing.TB) string {
 		tb.Skip("WINNOW_CORPUS is not set")
 	}
 	return dir
+}
+
+// Conversations returns the paths of the corpus's conversations, each named
+// NAME.FORMAT.json, and fails the test if there are none.
+func Conversations(tb testing.TB) []string {
+	tb.Helper()
+	paths, err := filepath.Glob(filepath.Join(Corpus(tb), "sessions", "*.json"))
+	paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".usage.json") })
+	if err != nil || len(paths) == 0 {
+		tb.Fatalf("no conversations in the corpus (error: %v)", err)
+	}
+	return paths
 }
 
 var fixSeed = sync.OnceValue(func() error {
