@@ -127,7 +127,7 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 	}
 
 	next := c.assemble(out.Messages)
-	size := c.size(next.view)
+	size := e.size(next.view)
 	if size > e.room {
 		// Clipping is for a newest round that is too large, and must not stand
 		// in for a strategy that fell short.
@@ -135,7 +135,7 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 			if next.clipped, err = c.clip(ctx, next.view, next.required, size, e.limit); err != nil {
 				return assembly{}, err
 			}
-			size = c.size(next.view)
+			size = e.size(next.view)
 		}
 	}
 	if size > e.room {
@@ -152,7 +152,7 @@ func (c *cut) target() int {
 		return e.target
 	}
 	const little = 4000
-	share := int(float64(c.size(c.view)) * e.plan.Target / e.plan.Trigger)
+	share := int(float64(e.size(c.view)) * e.plan.Target / e.plan.Trigger)
 	return min(e.target, max(share, min(little, e.target/4)))
 }
 
@@ -161,7 +161,7 @@ func (c *cut) input() Input {
 	msgs, copyBlocks := slices.Clone(c.msgs), !builtIn(e.strategy)
 	for i := range msgs {
 		m := &msgs[i]
-		m.Important = m.Important || e.opts.Pin != nil && e.opts.Pin(*m)
+		m.Important = e.important(m)
 		m.origin = i + 1
 		if copyBlocks {
 			m.Blocks = cloneBlocks(m.Blocks)
@@ -173,8 +173,6 @@ func (c *cut) input() Input {
 		Tools: slices.Clone(e.opts.Tools), Rules: e.rules, Forced: c.forced, cut: c,
 	}
 }
-
-func (c *cut) size(v view) int { return c.e.size(v) }
 
 func (c *cut) traced(m *Message) bool { return m.origin > 0 && m.origin <= len(c.msgs) }
 

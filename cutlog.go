@@ -53,9 +53,7 @@ func (e *engine) replayKeys(points []int) []historyKey {
 	sum := maphash.String(countSeed, fmt.Sprint(e.plan.Key, e.plan.Trigger, e.meter.key, e.schedule, e.rules, e.opts.Format, recallHint(e.opts.Tools)))
 	keys := make([]historyKey, 0, len(points))
 	for i := range e.source.msgs {
-		m := &e.source.msgs[i]
-		important := m.Important || e.opts.Pin != nil && e.opts.Pin(*m)
-		sum = maphash.Comparable(countSeed, link{sum, e.source.costs[i].sum, important})
+		sum = maphash.Comparable(countSeed, link{sum, e.source.costs[i].sum, e.important(&e.source.msgs[i])})
 		if i+1 == points[len(keys)] {
 			var key historyKey
 			binary.LittleEndian.PutUint64(key[:], sum)
@@ -106,8 +104,8 @@ func (l *cutLog) put(w *walker, length int) {
 		w.unsaved = false
 		// Hosts add a reminder to one request and not to the next. A cut that was
 		// paid for is therefore recorded for the history without it too.
-		if n := l.e.beforeLastRequest(w.last, w.covers); l.e.plan.State != nil && n > 0 {
-			v := w.last.slice(0, len(w.last.msgs)-(w.covers-n))
+		if l.e.plan.State != nil && l.e.endsOnLooseMessage(w.last, w.covers) {
+			v, n := w.last.slice(0, len(w.last.msgs)-1), w.covers-1
 			l.state.put(key(n), entry{Floor: l.e.size(w.last), Cut: l.e.record(v, n)})
 		}
 	}
@@ -118,17 +116,15 @@ func (l *cutLog) put(w *walker, length int) {
 	}
 }
 
-// beforeLastRequest returns n-1 if v, the view of the source's first n messages,
-// ends on a user's message that can be taken off it, and else 0.
-func (e *engine) beforeLastRequest(v view, n int) int {
+// endsOnLooseMessage reports whether v, the view of the source's first n
+// messages, ends on a user's message that can be taken off it.
+func (e *engine) endsOnLooseMessage(v view, n int) bool {
 	last := len(v.msgs) - 1
-	if last < 1 || v.index[last] != n-1 || v.index[last-1] != n-2 || n < 2 {
-		return 0
+	if last < 1 || n < 2 || v.index[last] != n-1 || v.index[last-1] != n-2 {
+		return false
 	}
-	if m := &v.msgs[last]; m.Role == RoleAssistant || m.has(BlockToolResult) || !m.Equal(e.source.msgs[n-1]) {
-		return 0
-	}
-	return n - 1
+	m := &v.msgs[last]
+	return m.Role != RoleAssistant && !m.has(BlockToolResult) && m.Equal(e.source.msgs[n-1])
 }
 
 // saveReplay remembers, for this process, any work that replay did up to the

@@ -162,6 +162,11 @@ func (e *engine) boundsOf(messages []Message) []int {
 	return roundBounds(messages, pairUp(messages))
 }
 
+// important reports whether m is flagged or pinned.
+func (e *engine) important(m *Message) bool {
+	return m.Important || e.opts.Pin != nil && e.opts.Pin(*m)
+}
+
 func (e *engine) newTally() tally { return tally{compacts: e.opts.Format == FormatAnthropic} }
 
 func (e *engine) size(v view) int {

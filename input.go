@@ -55,7 +55,7 @@ func (in Input) Size(messages []Message) int {
 	if in.cut == nil {
 		return in.Tokens(messages...)
 	}
-	return in.cut.size(in.cut.assemble(messages).view)
+	return in.cut.e.size(in.cut.assemble(messages).view)
 }
 
 // Required reports whether m stays whatever the strategy does. That holds for

@@ -141,7 +141,7 @@ func (e *engine) step(ctx context.Context, w *walker, point int, present bool) e
 // worthCutting reports whether next should replace a view of that size. A cut
 // costs the cache, so one that is not needed has to gain something.
 func (e *engine) worthCutting(c *cut, next assembly, size int, over bool) bool {
-	gain := size - c.size(next.view)
+	gain := size - e.size(next.view)
 	switch {
 	case c.forced || size > e.room:
 		return true

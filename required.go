@@ -76,7 +76,7 @@ func (c *cut) shrinkRequired(ctx context.Context) error {
 	}
 	given := c.view
 	c.view = given.clone()
-	clipped, err := c.clip(ctx, c.view, c.required, least, e.target-min(c.size(given)-least, e.target/2))
+	clipped, err := c.clip(ctx, c.view, c.required, least, e.target-min(e.size(given)-least, e.target/2))
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (c *cut) shrinkRequired(ctx context.Context) error {
 }
 
 // least returns the size of what is required.
-func (c *cut) least() int { return c.size(c.assemble(nil).view) }
+func (c *cut) least() int { return c.e.size(c.assemble(nil).view) }
 
 // mayClear reports whether the strategy is worth asking although what is
 // required cannot fit: one that needs no budget may want no messages at all.

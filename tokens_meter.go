@@ -57,10 +57,6 @@ const (
 	asOpenPart
 )
 
-func (m *meter) hash(place uint64, content string) uint64 {
-	return m.salted(place, maphash.Comparable(countSeed, content))
-}
-
 func (m *meter) salted(place, hash uint64) uint64 { return hash + m.salt + place*0x9E3779B97F4A7C15 }
 
 // cached returns the price of content from the cache, or else from compute. A
@@ -68,7 +64,7 @@ func (m *meter) salted(place, hash uint64) uint64 { return hash + m.salt + place
 func (m *meter) cached(place uint64, content string, compute func() int) int {
 	var hash uint64
 	if m.key != "" {
-		hash = m.hash(place, content)
+		hash = m.salted(place, maphash.Comparable(countSeed, content))
 		if tokens, ok := counts.get(hash); ok {
 			return tokens
 		}
@@ -133,7 +129,7 @@ func (m *meter) blockParts(b *Block) (shown, thought int) {
 // message returns the price of a message, which depends on it alone.
 func (m *meter) message(msg *Message) cost {
 	if text := plainText(msg); text != "" {
-		return m.plain(msg, m.text(text))
+		return m.plain(msg, text)
 	}
 	t := &m.tariff
 	c := cost{rough: true}
@@ -176,9 +172,9 @@ func plainText(msg *Message) string {
 	return ""
 }
 
-// plain returns the price of a message of plain text, given the text's tokens.
-func (m *meter) plain(msg *Message, tokens int) cost {
-	tokens += m.framing(msg.Role)
+// plain returns the price of a message of plain text.
+func (m *meter) plain(msg *Message, text string) cost {
+	tokens := m.text(text) + m.framing(msg.Role)
 	if m.labelled(msg) {
 		return cost{always: tokens + 2, rough: true}
 	}
