@@ -19,6 +19,8 @@ func (anthropic) layout() layout {
 }
 
 func (anthropic) readSettings(body object, req *Request) {
+	// Only the request that creates a thread holds all of its history.
+	req.Remote = body.has("thread") && body.get("thread").Get("type").Str != "create"
 	body.each(body.get("tools"), func(o object) {
 		t := readTool(o, "input_schema")
 		if kind := o.str("type"); kind != "custom" {
