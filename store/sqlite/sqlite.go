@@ -14,22 +14,33 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
 	driver "modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/winnow/winnow/store"
 	"github.com/winnow/winnow/store/internal/sqlstore"
 )
 
-// busyTimeout is how long a call waits for another process to finish writing.
-const busyTimeout = 30 * time.Second
+// readers is how many calls may read at once.
+const readers = 8
 
 // DB has the methods of [store.DB]. It is safe for concurrent use.
+//
+// A call waits for another process's write until its context ends, and for 30
+// seconds at most. Once the file or its write-ahead log has been deleted, moved
+// or replaced by another, every call fails.
 type DB struct {
+	// ScrubLater makes Delete return as soon as the items are gone from the
+	// tables, and leaves their traces to [DB.Scrub]. Set it before first use.
+	ScrubLater bool
+
 	tables
-	sql *sqlstore.DB
+	sql   *sqlstore.DB
+	files *openFiles
+
+	// keeper has one idle connection. SQLite removes the write-ahead log when the
+	// last one closes, which would look like someone else's doing.
+	keeper *sql.DB
 }
 
 // tables gives DB its methods.
@@ -40,32 +51,37 @@ type tables = store.DB
 // later release has left the file in a form that this one cannot use.
 func Open(ctx context.Context, path string) (*DB, error) {
 	name := "sqlite " + path
-	source, err := prepare(path)
+	path, err := filepath.Abs(path)
+	if err == nil {
+		err = create(path)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	connector, err := driver.NewConnector(source)
+	connector, err := driver.NewConnector(dataSource(path))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	db := &DB{sql: &sqlstore.DB{
+	db := &DB{keeper: sql.OpenDB(connector)}
+	db.sql = &sqlstore.DB{
 		Reader:       sql.OpenDB(connector),
 		Writer:       sql.OpenDB(connector),
 		Name:         name,
 		Native:       native,
 		CountSchemas: `SELECT count(*) FROM sqlite_schema WHERE name = 'winnow_schema'`,
+		Attempt:      db.attempt,
 		Vectors:      vectors{},
-	}}
+	}
 	db.tables = db.sql
 	// Writers of this process queue here, which is fair, and not in SQLite's
 	// busy handler, which polls.
 	db.sql.Writer.SetMaxOpenConns(1)
-	db.sql.Reader.SetMaxOpenConns(8)
-	db.sql.Reader.SetMaxIdleConns(8)
-	if err = db.useWAL(ctx); err == nil {
-		err = db.sql.Migrate(ctx, append(scrubSchema, vectorTable)...)
+	db.sql.Reader.SetMaxOpenConns(readers)
+	db.sql.Reader.SetMaxIdleConns(readers)
+	if err := db.start(ctx, path); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), db.Close())
 	}
-	if err != nil {
+	if err := db.sql.Migrate(ctx, append(scrubSchema, vectorTable)...); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
@@ -78,58 +94,49 @@ var native = strings.NewReplacer(
 // would release the locks that any connection of this process had taken since.
 var creating sync.Mutex
 
-// prepare creates the file if there is none, and returns the driver's name for it.
-func prepare(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
+// create makes an empty file at path if there is none.
+func create(path string) error {
 	creating.Lock()
 	defer creating.Unlock()
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		// SQLite gives the write-ahead log the mode of the database.
-		file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
-		if err != nil {
-			return "", err
-		}
-		if err := file.Close(); err != nil {
-			return "", err
-		}
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return nil
 	}
-	settings := url.Values{"_txlock": {"immediate"}, "_pragma": {
-		fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()),
+	// SQLite gives the write-ahead log the mode of the database.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// dataSource returns the driver's name for the file at an absolute path.
+func dataSource(path string) string {
+	settings := url.Values{"mode": {"rw"}, "_txlock": {"immediate"}, "_pragma": {
+		fmt.Sprintf("busy_timeout(%d)", busySlice.Milliseconds()),
 		"page_size(2048)", "synchronous(FULL)", "fullfsync(1)", "foreign_keys(1)", "secure_delete(1)",
 	}}
 	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
-	return source.String(), nil
+	return source.String()
 }
 
-// useWAL turns on the write-ahead log, which lasts.
-func (db *DB) useWAL(ctx context.Context) error {
-	return db.whileBusy(ctx, func() (bool, error) {
+// start turns on the write-ahead log, which lasts, and notes the files.
+func (db *DB) start(ctx context.Context, path string) error {
+	err := db.attempt(ctx, func() error {
 		_, err := db.sql.Writer.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
-		var e *driver.Error
-		if errors.As(err, &e) && e.Code()&0xff == sqlite3.SQLITE_BUSY {
-			return true, nil
-		}
-		return false, err
-	})
-}
-
-// whileBusy repeats one of the few steps for which SQLite does not always wait
-// by itself.
-func (db *DB) whileBusy(ctx context.Context, step func() (busy bool, err error)) error {
-	for deadline := time.Now().Add(busyTimeout); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		busy, err := step()
 		if err != nil {
-			return fmt.Errorf("%s: %w", db.sql.Name, errors.Join(err, ctx.Err()))
+			return err
 		}
-		if !busy {
-			return nil
-		}
+		_, err = db.keeper.ExecContext(ctx, `SELECT count(*) FROM sqlite_schema`)
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	return fmt.Errorf("%s: another connection has kept the database busy for %v", db.sql.Name, busyTimeout)
+	db.files, err = noteFiles(path)
+	return err
 }
 
 // Close closes the file.
-func (db *DB) Close() error { return errors.Join(db.sql.Reader.Close(), db.sql.Writer.Close()) }
+func (db *DB) Close() error {
+	return errors.Join(db.sql.Reader.Close(), db.sql.Writer.Close(), db.keeper.Close())
+}

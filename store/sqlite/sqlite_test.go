@@ -48,7 +48,7 @@ func ExampleOpen() {
 	// 2 <nil> <nil>
 }
 
-func open(t *testing.T, path string) *sqlite.DB {
+func open(t testing.TB, path string) *sqlite.DB {
 	db, err := sqlite.Open(t.Context(), path)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
@@ -60,7 +60,8 @@ func files(t *testing.T, dir string) map[string][]byte {
 	require.NoError(t, err)
 	contents := map[string][]byte{}
 	for _, e := range entries {
-		if contents[e.Name()] = nil; !strings.HasSuffix(e.Name(), "-shm") {
+		contents[e.Name()] = nil
+		if !strings.HasSuffix(e.Name(), "-shm") {
 			contents[e.Name()], err = os.ReadFile(filepath.Join(dir, e.Name()))
 			require.NoError(t, err)
 		}
@@ -124,8 +125,16 @@ func TestDeletingLeavesNoTrace(t *testing.T) {
 	}
 	for user := range users {
 		require.Positive(t, traces(user))
+		db.ScrubLater = user%2 == 1
 		_, err := db.Delete(ctx, store.Filter{User: secret(user), Everything: true})
 		require.NoError(t, err)
+		if db.ScrubLater {
+			items, err := db.List(ctx, store.Filter{User: secret(user)})
+			require.NoError(t, err)
+			require.Empty(t, items)
+			require.Positive(t, traces(user), "the file was not rewritten")
+			require.NoError(t, open(t, filepath.Join(dir, "winnow.db")).Scrub(ctx), "any process may scrub")
+		}
 		require.Zero(t, traces(user), "user %d", user)
 	}
 }

@@ -94,7 +94,8 @@ func (tx *Tx) fill(serial int64, s store.Source) error {
 func (db *DB) Find(ctx context.Context, q store.Query) (store.Matches, error) {
 	var m store.Matches
 	err := db.read(ctx, func(tx *Tx) (err error) {
-		if m.Postings, err = tx.postings(q); err != nil || q.Nearest <= 0 || len(q.Vector) == 0 || len(q.Scope.Users) == 0 {
+		m.Postings, err = tx.postings(q)
+		if err != nil || q.Nearest <= 0 || len(q.Vector) == 0 || len(q.Scope.Users) == 0 {
 			return err
 		}
 		if exists, err := db.Vectors.Exists(tx); !exists {

@@ -58,7 +58,8 @@ func (db *DB) Write(ctx context.Context, w store.Write) (store.Head, error) {
 		head.Len++
 	}
 	err := db.write(ctx, func(tx *Tx) (err error) {
-		if head.Serial, err = tx.moveHead(w, head.Len); err != nil {
+		head.Serial, err = tx.moveHead(w, head.Len)
+		if err != nil {
 			return err
 		}
 		if len(w.Entry) > 0 {

@@ -35,6 +35,10 @@ type DB struct {
 	// others committed while it waited.
 	Reading, Writing sql.IsolationLevel
 
+	// Attempt, if set, is handed each transaction to run. It may run one again
+	// that found the database locked, and so has neither read nor written a row.
+	Attempt func(ctx context.Context, transaction func() error) error
+
 	Vectors Vectors
 }
 
@@ -73,12 +77,22 @@ func (db *DB) write(ctx context.Context, f func(*Tx) error) error {
 }
 
 func (db *DB) transact(ctx context.Context, pool *sql.DB, opts sql.TxOptions, f func(*Tx) error) error {
-	tx, err := pool.BeginTx(ctx, &opts)
-	if err == nil {
-		defer func() { _ = tx.Rollback() }() // fails only when there is nothing to undo
-		if err = f(&Tx{ctx, db, tx}); err == nil {
-			err = tx.Commit()
+	transaction := func() error {
+		tx, err := pool.BeginTx(ctx, &opts)
+		if err != nil {
+			return err
 		}
+		defer func() { _ = tx.Rollback() }() // fails only when there is nothing to undo
+		if err := f(&Tx{ctx, db, tx}); err != nil {
+			return err
+		}
+		return tx.Commit()
+	}
+	var err error
+	if db.Attempt != nil {
+		err = db.Attempt(ctx, transaction)
+	} else {
+		err = transaction()
 	}
 	if err == nil {
 		return nil
@@ -139,7 +153,8 @@ func (tx *Tx) insert(table string, rows iter.Seq[[3]any]) error {
 		return err
 	}
 	for row := range rows {
-		if args = append(args, row[:]...); len(args) == 3*batch {
+		args = append(args, row[:]...)
+		if len(args) == len(row)*batch {
 			if err := flush(); err != nil {
 				return err
 			}
