@@ -31,6 +31,13 @@ func (c *checkpoint) validate(head Head) error {
 	return nil
 }
 
+// clone returns a copy that extending c does not change.
+func (c *checkpoint) clone() *checkpoint {
+	out := *c
+	out.Branch, out.Messages, out.Numbers = slices.Clone(c.Branch), slices.Clip(c.Messages), slices.Clip(c.Numbers)
+	return &out
+}
+
 // extend takes in an entry that only appends.
 func (c *checkpoint) extend(e entry) {
 	c.Branch = c.Branch.with(c.Stored, c.Stored+len(e.Add))
@@ -58,7 +65,7 @@ func (c *checkpoint) after(res winnow.Result) *checkpoint {
 
 // emptyCheckpoint returns a checkpoint at the end of j that lacks its messages.
 func (j *journal) emptyCheckpoint() *checkpoint {
-	return &checkpoint{Entries: j.entries, Stored: len(j.messages), Branch: slices.Clone(j.current)}
+	return &checkpoint{Entries: len(j.entries), Stored: len(j.messages), Branch: slices.Clone(j.current)}
 }
 
 func (c *checkpoint) addOriginals(j *journal, numbers []int) {
@@ -68,22 +75,32 @@ func (c *checkpoint) addOriginals(j *journal, numbers []int) {
 }
 
 // rebase returns a checkpoint at the end of j that has this one's cuts. It fails
-// unless the history that they were made on stands, but for its system prompt.
+// unless the history that they were made on stands, but for its system prompt
+// and for messages put in among those that the view ends with.
 func (c *checkpoint) rebase(j *journal) (*checkpoint, bool) {
 	if c.Stored > len(j.messages) {
 		return nil, false
 	}
 	oldSystem, old := j.splitSystem(c.Branch)
 	system, rest := j.splitSystem(j.current)
-	if len(old) == 0 || len(old) > len(rest) || !slices.Equal(old, rest[:len(old)]) {
+	shared := 0
+	for shared < min(len(old), len(rest)) && old[shared] == rest[shared] {
+		shared++
+	}
+	if shared == 0 || !inOrder(old[shared:], rest[shared:]) {
+		return nil, false
+	}
+	stays, ok := c.without(old[shared-1], old[shared:])
+	if !ok {
 		return nil, false
 	}
 	next := j.emptyCheckpoint()
 	next.addOriginals(j, system)
 	opening := len(oldSystem) > 0
-	for i, m := range c.Messages {
+	for i, m := range c.Messages[:stays] {
 		n := c.Numbers[i]
-		if opening = opening && m.Role == winnow.RoleSystem && (n == made || slices.Contains(oldSystem, n)); opening {
+		opening = opening && m.Role == winnow.RoleSystem && (n == made || slices.Contains(oldSystem, n))
+		if opening {
 			continue
 		}
 		if n != made {
@@ -91,8 +108,35 @@ func (c *checkpoint) rebase(j *journal) (*checkpoint, bool) {
 		}
 		next.add(m, n)
 	}
-	next.addOriginals(j, rest[len(old):])
+	next.addOriginals(j, rest[shared:])
 	return next, true
+}
+
+// without returns the length of the view without the messages that follow last
+// in the history, or false if the view does not end with just those. What a
+// repair put among them goes too: the real result or reply may now have come.
+func (c *checkpoint) without(last int, following []int) (int, bool) {
+	if len(following) == 0 {
+		return len(c.Messages), true
+	}
+	stays := slices.Index(c.Numbers, last) + 1
+	var tail []int
+	for i := stays; i < len(c.Numbers); i++ {
+		if c.Numbers[i] != made || !answers(c.Messages[i]) {
+			tail = append(tail, c.Numbers[i])
+		}
+	}
+	return stays, stays > 0 && slices.Equal(tail, following)
+}
+
+// inOrder reports whether all of some are among numbers, in the same order.
+func inOrder(some, numbers []int) bool {
+	for _, n := range numbers {
+		if len(some) > 0 && some[0] == n {
+			some = some[1:]
+		}
+	}
+	return len(some) == 0
 }
 
 // splitSystem returns the numbers of a branch's system prompt and of the rest.

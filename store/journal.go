@@ -19,6 +19,10 @@ type entry struct {
 	// Branch, if not nil, is the new history, and the old one is kept as a
 	// branch. Otherwise the added messages extend the history.
 	Branch spans `json:"branch,omitzero"`
+
+	// Merges says that Branch holds all of the old history, which is therefore
+	// not kept. A release that does not know the field lists one branch more.
+	Merges bool `json:"merges,omitzero"`
 }
 
 type amendment struct {
@@ -52,6 +56,26 @@ func (s spans) numbers() []int {
 	return numbers
 }
 
+// last returns the last number, or -1 if there is none.
+func (s spans) last() int {
+	if len(s) == 0 {
+		return -1
+	}
+	return s[len(s)-1][1] - 1
+}
+
+// inserted returns a copy of s in which a range of numbers follows after.
+func (s spans) inserted(after, from, to int) spans {
+	var out spans
+	for _, n := range s.numbers() {
+		out = out.with(n, n+1)
+		if n == after {
+			out = out.with(from, to)
+		}
+	}
+	return out
+}
+
 func (s spans) startsWith(prefix spans) bool {
 	last := len(prefix) - 1
 	return last < 0 || last < len(s) && slices.Equal(s[:last], prefix[:last]) &&
@@ -74,11 +98,25 @@ func (s spans) within(count int) bool {
 // A journal is a whole log, read back.
 type journal struct {
 	serial   int64
-	entries  int
+	entries  []progress // what each entry left
 	messages []winnow.Message
 	current  spans
 	earlier  []spans
 	refs     []string // of the first messages, made when needed
+}
+
+// progress is how far a log had come.
+type progress struct {
+	stored int // how many messages had been added
+	last   int // the number of the history's last message, or -1
+}
+
+// after returns the progress of the log's first entries.
+func (j *journal) after(entries int) progress {
+	if entries == 0 {
+		return progress{last: -1}
+	}
+	return j.entries[entries-1]
 }
 
 func (j *journal) apply(e entry) error {
@@ -90,13 +128,16 @@ func (j *journal) apply(e entry) error {
 	for _, a := range e.Amend {
 		j.messages[a.At] = a.Message
 	}
-	if e.Branch != nil {
-		j.earlier, j.current = append(j.earlier, j.current), e.Branch
-	} else {
+	switch {
+	case e.Branch == nil:
 		j.current = j.current.with(len(j.messages), count)
+	case e.Merges:
+		j.current = e.Branch
+	default:
+		j.earlier, j.current = append(j.earlier, j.current), e.Branch
 	}
 	j.messages = append(j.messages, e.Add...)
-	j.entries++
+	j.entries = append(j.entries, progress{count, j.current.last()})
 	return nil
 }
 
@@ -144,6 +185,16 @@ func (j *journal) diff(history []winnow.Message) (entry, bool) {
 		e.Branch = branch
 	}
 	return e, e.Add != nil || !e.onlyAppends()
+}
+
+// withSystem returns the entry that gives the history another system prompt.
+func (j *journal) withSystem(prompt []winnow.Message) entry {
+	branch := spans{}.with(len(j.messages), len(j.messages)+len(prompt))
+	_, rest := j.splitSystem(j.current)
+	for _, n := range rest {
+		branch = branch.with(n, n+1)
+	}
+	return entry{Add: cloneMessages(prompt), Branch: branch}
 }
 
 // A matcher finds the stored message, if any, behind each message of a history
@@ -207,6 +258,11 @@ func (m *matcher) index() {
 			m.place[n] = at
 		}
 	}
+}
+
+// sameMessages reports whether a and b would be stored alike.
+func sameMessages(a, b []winnow.Message) bool {
+	return slices.EqualFunc(a, b, func(x, y winnow.Message) bool { return x.Equal(y) && sameForm(x, y) })
 }
 
 // sameForm compares what [winnow.Message.Equal] ignores.

@@ -32,6 +32,7 @@ type Session struct {
 	head    Head    // the log as this handle last wrote or accepted it
 	slots   *slots  // those of head, once read
 	journal journal // read only when the whole log is needed
+	line    *line   // set by Join
 }
 
 // Open returns a handle at the present end of a session. A session that does
@@ -67,7 +68,7 @@ func (s *Session) do(ctx context.Context, f func() error) error {
 
 // Append adds messages to the history, all or none, and returns once they are
 // durable. It returns [ErrConflict] if another handle has changed the history
-// since this one was opened or last wrote.
+// since this one was opened or last wrote; see [Join] for handles that go on.
 //
 // After any other error, call it again with the same messages: if the first
 // call went through after all, nothing is added. To be safe from a repeat
@@ -88,6 +89,9 @@ func (s *Session) Append(ctx context.Context, messages ...winnow.Message) error 
 				return err
 			}
 		}
+		if s.line != nil {
+			return s.appendToLine(ctx, messages)
+		}
 		return s.appendEntry(ctx, data)
 	})
 }
@@ -105,7 +109,7 @@ func (s *Session) appendEntry(ctx context.Context, data []byte) error {
 			s.moveTo(log.Head)
 			return nil
 		}
-		if err := s.accept(log.Head); err != nil {
+		if err := s.accept(ctx, log.Head); err != nil {
 			return err
 		}
 	}
@@ -118,13 +122,16 @@ func (s *Session) endsWith(log Log, data []byte) bool {
 }
 
 // accept moves to a head that differs at most in its slots, as after another
-// handle's view.
-func (s *Session) accept(head Head) error {
-	if head.Serial != s.head.Serial || head.Len != s.head.Len {
-		return ErrConflict
+// handle's view. A joined handle moves to any.
+func (s *Session) accept(ctx context.Context, head Head) error {
+	switch {
+	case head.Serial == s.head.Serial && head.Len == s.head.Len:
+		s.moveTo(head)
+		return nil
+	case s.line != nil:
+		return s.follow(ctx)
 	}
-	s.moveTo(head)
-	return nil
+	return ErrConflict
 }
 
 func (s *Session) moveTo(head Head) {
@@ -160,42 +167,89 @@ func (s *Session) sync(ctx context.Context, history []winnow.Message) error {
 			return err
 		}
 		s.moveTo(head)
+		if s.line != nil {
+			*s.line = line{}
+		}
 		e, changed := s.journal.diff(history)
 		if !changed {
 			return nil
 		}
-		data, err := encode(e)
-		if err != nil {
-			return err
-		}
-		switch err := s.write(ctx, Write{Entry: data}); {
-		case err == nil:
-			s.journal.serial = s.head.Serial
-			return s.journal.apply(e)
-		case !errors.Is(err, ErrConflict):
+		if err := s.writeEntry(ctx, e); !errors.Is(err, errMoved) {
 			return err
 		}
 	}
 }
 
+// writeEntry adds e to the log and to the journal, which must be at the head.
+func (s *Session) writeEntry(ctx context.Context, e entry) error {
+	data, err := encode(e)
+	if err != nil {
+		return err
+	}
+	switch err := s.write(ctx, Write{Entry: data}); {
+	case errors.Is(err, ErrConflict):
+		return errMoved
+	case err != nil:
+		return err
+	}
+	s.journal.serial = s.head.Serial
+	return s.journal.apply(e)
+}
+
+// SetSystem makes prompt the system prompt, in place of the system messages that
+// open the history. The cuts stand, and the history under the old prompt is kept
+// as a branch. With no messages it removes the prompt. Like [Session.Append], it
+// may return [ErrConflict].
+//
+// Call it on every request if that is simplest: for a prompt that is already
+// in place, it writes nothing and reads no more than [Session.View] does.
+func (s *Session) SetSystem(ctx context.Context, prompt ...winnow.Message) error {
+	return s.onHead(ctx, func() error {
+		if system, rest := winnow.SplitSystem(prompt); len(rest) > 0 {
+			return fmt.Errorf("message %d of the system prompt has the role %q: make it with winnow.System", len(system), rest[0].Role)
+		}
+		view, _, err := s.advance(ctx)
+		if err != nil {
+			return err
+		}
+		if system, _ := winnow.SplitSystem(view.Messages); sameMessages(system, prompt) {
+			return nil
+		}
+		if err := s.catchUpToHead(ctx); err != nil {
+			return err
+		}
+		return s.writeEntry(ctx, s.journal.withSystem(prompt))
+	})
+}
+
+// catchUpToHead is catchUp for a call that starts again if the log has moved.
+func (s *Session) catchUpToHead(ctx context.Context) error {
+	head, err := s.catchUp(ctx)
+	if err == nil && head != s.head {
+		return errMoved
+	}
+	return err
+}
+
 // catchUp brings the journal to the end of the log and returns that head.
 func (s *Session) catchUp(ctx context.Context) (Head, error) {
-	log, err := s.record.Read(ctx, Read{Key: s.key, From: s.journal.entries})
+	log, err := s.record.Read(ctx, Read{Key: s.key, From: len(s.journal.entries)})
 	if err != nil {
 		return Head{}, err
 	}
-	if s.journal.entries > 0 && log.Head.Serial != s.journal.serial {
+	if len(s.journal.entries) > 0 && log.Head.Serial != s.journal.serial {
 		s.journal = journal{} // the session was deleted
 		return s.catchUp(ctx)
 	}
 	s.journal.serial = log.Head.Serial
 	for _, data := range log.Entries {
 		var e entry
-		if err = decode(data, &e); err == nil {
+		err := decode(data, &e)
+		if err == nil {
 			err = s.journal.apply(e)
 		}
 		if err != nil {
-			return Head{}, fmt.Errorf("entry %d: %w", s.journal.entries, err)
+			return Head{}, fmt.Errorf("entry %d: %w", len(s.journal.entries), err)
 		}
 	}
 	return log.Head, nil

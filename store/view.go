@@ -30,17 +30,17 @@ type slots struct {
 	state      *winnow.State
 	savedState []byte // the JSON of state as it is stored
 
-	// checkpoint is nil until a view needs one. It runs ahead of the stored one
-	// by the messages appended since.
-	checkpoint      *checkpoint
-	savedCheckpoint bool
+	// saved is the stored checkpoint, if there is one. checkpoint runs ahead of it
+	// by the messages appended since, and is nil until a view needs it.
+	saved, checkpoint *checkpoint
+	dropped           bool // saved is of no use, and has yet to be replaced
 }
 
 // dropCheckpoint goes back to the whole history. The state goes too: it knows of
 // requests that were fitted, but the cuts before them were in the checkpoint.
 func (s *slots) dropCheckpoint() {
-	if s.checkpoint != nil {
-		s.checkpoint, s.state = nil, &winnow.State{}
+	if !s.dropped {
+		s.checkpoint, s.state, s.dropped = nil, &winnow.State{}, true
 	}
 }
 
@@ -59,7 +59,8 @@ func (s *Session) Fit(ctx context.Context, strategy winnow.Strategy, history []w
 			if err := s.sync(ctx, history); err != nil {
 				return err
 			}
-			if res, err = s.fit(ctx, strategy, history, opts); !errors.Is(err, errMoved) {
+			res, err = s.fit(ctx, strategy, history, opts)
+			if !errors.Is(err, errMoved) {
 				return err
 			}
 		}
@@ -78,7 +79,7 @@ func (s *Session) fit(ctx context.Context, strategy winnow.Strategy, history []w
 		return winnow.Result{}, err
 	}
 	changes := map[string][]byte{}
-	if s.slots.savedCheckpoint {
+	if s.slots.saved != nil {
 		changes[checkpointSlot] = nil
 		s.slots.dropCheckpoint()
 	}
@@ -90,7 +91,7 @@ func (s *Session) fit(ctx context.Context, strategy winnow.Strategy, history []w
 	if err := s.writeSlots(ctx, changes); err != nil {
 		return res, err
 	}
-	s.slots.checkpoint, s.slots.savedCheckpoint = nil, false
+	s.slots.checkpoint, s.slots.saved, s.slots.dropped = nil, nil, false
 	return res, nil
 }
 
@@ -116,13 +117,15 @@ func (s *Session) apply(ctx context.Context, strategy winnow.Strategy, messages 
 // A new cut is durable before View returns: after a restart or on another
 // machine the result is the same, and no summary is paid for twice. With an
 // error there are no Messages. The error is [ErrConflict] if another handle has
-// changed the history since this one was opened or last wrote.
+// changed the history since this one was opened or last wrote, unless this one
+// came from [Join].
 func (s *Session) View(ctx context.Context, strategy winnow.Strategy, opts winnow.Options) (winnow.Result, error) {
 	var res winnow.Result
 	err := s.onHead(ctx, func() (err error) {
 		res, err = s.view(ctx, strategy, opts)
 		return err
 	})
+	res.Messages = cloneMessages(res.Messages)
 	if err != nil {
 		res.Messages = nil
 	}
@@ -138,10 +141,11 @@ func (s *Session) onHead(ctx context.Context, f func() error) error {
 			if err != nil {
 				return err
 			}
-			if err := s.accept(log.Head); err != nil {
+			if err := s.accept(ctx, log.Head); err != nil {
 				return err
 			}
-			if err = s.readSlots(ctx); err == nil {
+			err = s.readSlots(ctx)
+			if err == nil {
 				err = f()
 			}
 			if !errors.Is(err, errMoved) {
@@ -157,6 +161,12 @@ func (s *Session) view(ctx context.Context, strategy winnow.Strategy, opts winno
 		return winnow.Result{}, err
 	}
 	s.slots.state.MaxBytes = viewStateBytes
+	if s.line != nil {
+		s.line.behind = s.line.behind && s.line.appended
+		if s.line.behind {
+			return s.viewLine(ctx, strategy, input, opts)
+		}
+	}
 	res, err := s.apply(ctx, strategy, input.Messages, opts)
 	if err != nil {
 		return res, err
@@ -167,7 +177,8 @@ func (s *Session) view(ctx context.Context, strategy winnow.Strategy, opts winno
 		input, rebuilt = input.after(res), true
 	}
 	if rebuilt {
-		if changes[checkpointSlot], err = encode(input); err != nil {
+		changes[checkpointSlot], err = encode(input)
+		if err != nil {
 			return res, err
 		}
 	}
@@ -175,8 +186,9 @@ func (s *Session) view(ctx context.Context, strategy winnow.Strategy, opts winno
 		return res, err
 	}
 	s.slots.checkpoint = input
-	s.slots.savedCheckpoint = s.slots.savedCheckpoint || rebuilt
-	res.Messages = cloneMessages(res.Messages)
+	if rebuilt {
+		s.slots.saved, s.slots.dropped = input.clone(), false
+	}
 	return res, nil
 }
 
@@ -206,22 +218,18 @@ func (s *Session) advance(ctx context.Context) (*checkpoint, bool, error) {
 	if c != nil && c.Entries == s.head.Len {
 		return c, false, nil
 	}
-	head, err := s.catchUp(ctx)
-	if err != nil {
+	if err := s.catchUpToHead(ctx); err != nil {
 		return nil, false, err
 	}
-	if head != s.head {
-		return nil, false, errMoved
-	}
-	if c != nil && s.slots.savedCheckpoint {
-		if next, ok := c.rebase(&s.journal); ok {
+	if s.slots.saved != nil && !s.slots.dropped {
+		if next, ok := s.slots.saved.rebase(&s.journal); ok {
 			return next, true, nil
 		}
 		s.slots.dropCheckpoint()
 	}
 	whole := s.journal.emptyCheckpoint()
 	whole.addOriginals(&s.journal, s.journal.current.numbers())
-	return whole, s.slots.savedCheckpoint, nil
+	return whole, s.slots.saved != nil, nil
 }
 
 // Observe is [winnow.State.Observe] for the session's state: it corrects later
@@ -253,17 +261,20 @@ func (s *Session) readSlots(ctx context.Context) error {
 			return fmt.Errorf("stored state: %w", err)
 		}
 	}
-	if read.savedState, err = json.Marshal(read.state); err != nil {
+	read.savedState, err = json.Marshal(read.state)
+	if err != nil {
 		return err
 	}
 	if data, ok := log.Slots[checkpointSlot]; ok {
-		read.checkpoint, read.savedCheckpoint = &checkpoint{}, true
-		if err = decode(data, read.checkpoint); err == nil {
-			err = read.checkpoint.validate(s.head)
+		read.saved = &checkpoint{}
+		err := decode(data, read.saved)
+		if err == nil {
+			err = read.saved.validate(s.head)
 		}
 		if err != nil {
 			return fmt.Errorf("stored checkpoint: %w", err)
 		}
+		read.checkpoint = read.saved.clone()
 	}
 	s.slots = &read
 	return nil
@@ -276,7 +287,8 @@ func (s *Session) writeSlots(ctx context.Context, changes map[string][]byte) err
 		return err
 	}
 	if !bytes.Equal(state, s.slots.savedState) {
-		if changes[stateSlot], err = encode(json.RawMessage(state)); err != nil {
+		changes[stateSlot], err = encode(json.RawMessage(state))
+		if err != nil {
 			return err
 		}
 	}
