@@ -13,7 +13,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"sync"
 )
 
@@ -73,22 +72,6 @@ type api interface {
 
 	// answer writes the model's turn.
 	answer(w http.ResponseWriter, p *prompt, t turn, u usage)
-}
-
-func route(path string) api {
-	switch {
-	case strings.HasSuffix(path, "/messages"), strings.HasSuffix(path, "/invoke"):
-		return anthropic{}
-	case strings.HasSuffix(path, "/chat/completions"):
-		return chat{}
-	case strings.HasSuffix(path, "/responses"):
-		return responses{}
-	case strings.HasSuffix(path, ":generateContent"):
-		return gemini{}
-	case strings.HasSuffix(path, ":streamGenerateContent"):
-		return gemini{stream: true}
-	}
-	return nil
 }
 
 // ServeHTTP answers one request.
