@@ -39,7 +39,7 @@ type note struct {
 
 func (e *engine) newCut(v view, forced bool) *cut {
 	c := &cut{e: e, forced: forced, view: v}
-	if e.opts.Format == FormatAnthropic {
+	if formats[e.opts.Format].compacts {
 		c.splitHead()
 	}
 	if e.rules.BindsThinking {

@@ -110,7 +110,7 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 		e.before = e.meter.fixed(system).always + e.size(view{msgs: rest, costs: e.meter.costs(rest)})
 	}
 	estimated := !e.meter.exact || fixed.rough || e.scale != 1
-	e.report = Report{Exact: !estimated && !rough, Before: e.scaled(e.before), model: opts.Model}
+	e.report = Report{Exact: !estimated && !rough, Before: e.scaled(e.before), Model: opts.Model}
 	e.setBudget(given.inputCap(), estimated)
 	return e, nil
 }
@@ -167,7 +167,7 @@ func (e *engine) important(m *Message) bool {
 	return m.Important || e.opts.Pin != nil && e.opts.Pin(*m)
 }
 
-func (e *engine) newTally() tally { return tally{compacts: e.opts.Format == FormatAnthropic} }
+func (e *engine) newTally() tally { return tally{compacts: formats[e.opts.Format].compacts} }
 
 func (e *engine) size(v view) int {
 	t := e.newTally()
@@ -203,7 +203,7 @@ func (e *engine) failure() Result {
 func (e *engine) result(w *walker) Result {
 	r := e.report
 	r.estimate = e.fixed + w.total()
-	r.After = e.scaled(r.estimate)
+	r.After, r.Reduced = e.scaled(r.estimate), w.covers > 0
 
 	out := slices.Concat(e.system, w.msgs)
 	body := out[len(e.system):]

@@ -162,6 +162,13 @@ func (m Message) Text() string {
 	return strings.Join(parts, "\n")
 }
 
+// Clone returns a copy of the message that no edit of the original reaches, nor
+// the other way round.
+func (m Message) Clone() Message {
+	m.Blocks = cloneBlocks(m.Blocks)
+	return m
+}
+
 // Equal reports whether two messages say the same to a model. It ignores
 // Important, ID, Raw and cache marks.
 func (m Message) Equal(other Message) bool {

@@ -32,7 +32,7 @@ func (o Options) Resolved() (Options, error) {
 	if r.Budget == 0 && r.Window > 0 && r.Reserve >= r.Window {
 		return o, fmt.Errorf("winnow: a reserve of %d tokens leaves no room in a window of %d", r.Reserve, r.Window)
 	}
-	rules := o.rules()
+	rules := o.ProviderRules()
 	r.Rules = &rules
 	return r, nil
 }
@@ -47,11 +47,8 @@ func (o Options) check() error {
 			return fmt.Errorf("winnow: %s is %d, and must not be negative", field.name, field.value)
 		}
 	}
-	switch o.Format {
-	case "", FormatAnthropic, FormatOpenAIChat, FormatOpenAIResponses, FormatGemini:
-	default:
-		return fmt.Errorf("winnow: unknown format %q: want %s, %s, %s or %s",
-			o.Format, FormatAnthropic, FormatOpenAIChat, FormatOpenAIResponses, FormatGemini)
+	if _, known := formats[o.Format]; !known {
+		return fmt.Errorf("winnow: unknown format %q: want one of %s", o.Format, formatNames())
 	}
 	return nil
 }
@@ -72,8 +69,10 @@ func (o Options) format(model models.Model) Format {
 	return ""
 }
 
-// rules returns the rules that apply.
-func (o Options) rules() Rules {
+// ProviderRules returns the rules that apply: [Options.Rules] or else those of
+// the model and the format, with [Options.Strict] added. It needs no window, so
+// any model will do.
+func (o Options) ProviderRules() Rules {
 	var r Rules
 	if o.Rules != nil {
 		r = *o.Rules
@@ -85,31 +84,12 @@ func (o Options) rules() Rules {
 	return r
 }
 
-func providerRules(format Format, model models.Model) Rules {
-	var r Rules
-	switch format {
-	case FormatAnthropic:
-		r = Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true}
-	case FormatOpenAIChat:
-		r = Rules{NoSplitResponse: true, UserFirst: true}
-	case FormatOpenAIResponses:
-		r = Rules{LateResults: true, NoLoneThinking: true, UserFirst: true}
-	case FormatGemini:
-		r = Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true}
-	}
-	// These come from the model, and so hold behind a gateway of any format.
-	r.NoPrefill = model.RefusesPrefill()
-	r.ResultsLast = r.NoPrefill && format == FormatGemini
-	r.BindsThinking = model.BindsThinking()
-	r.ThinkingOptional = format == FormatAnthropic && !r.BindsThinking
-	return r
-}
-
-// inputCap returns the model's limit on input tokens, or 0 if it has none
-// apart from its window or the caller gave a window.
+// inputCap returns the model's limit on input tokens, or 0 if it has none apart
+// from its window, or the caller knows of a larger window than we do.
 func (o Options) inputCap() int {
-	if o.Window > 0 {
+	model := models.Lookup(o.Model)
+	if o.Window > model.Window {
 		return 0
 	}
-	return models.Lookup(o.Model).InputCap
+	return model.InputCap
 }

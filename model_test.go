@@ -65,7 +65,7 @@ func TestRulesOfModels(t *testing.T) {
 		{Options{Model: "gemini-2.5-pro"}, Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true}},
 		{Options{Model: "gemini-3.6-flash"}, Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true, NoPrefill: true, ResultsLast: true}},
 	} {
-		assert.Equal(t, c.want, c.opts.rules(), "%+v", c.opts)
+		assert.Equal(t, c.want, c.opts.ProviderRules(), "%+v", c.opts)
 	}
 
 	own := Rules{NoEmpty: true}
@@ -79,4 +79,7 @@ func TestInputCap(t *testing.T) {
 	assert.Equal(t, 272_000, Options{Model: "gpt-5"}.inputCap())
 	assert.Zero(t, Options{Model: "gpt-5", Window: 500_000}.inputCap())
 	assert.Zero(t, Options{Model: "gpt-4o"}.inputCap())
+	resolved, err := Options{Model: "gpt-5"}.Resolved()
+	require.NoError(t, err)
+	assert.Equal(t, 272_000, resolved.inputCap())
 }

@@ -11,6 +11,8 @@ const (
 	FormatOpenAIChat      Format = "openai-chat"
 	FormatOpenAIResponses Format = "openai-responses"
 	FormatGemini          Format = "gemini"
+	FormatBedrockConverse Format = "bedrock-converse"
+	FormatOllama          Format = "ollama"
 )
 
 // Tool is a tool that the request declares. Tools take room in the prompt.

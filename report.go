@@ -3,7 +3,9 @@ package winnow
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
+	"time"
 )
 
 // Result is what [ApplyStrategy] returns.
@@ -39,6 +41,15 @@ type Report struct {
 	// cache of the previous one does not hold.
 	Cut bool `json:"cut"`
 
+	// Reduced says that a cut, at this request or an earlier one, shapes the
+	// result. Without one, only Repairs and what the options ask for can make it
+	// differ from the history.
+	Reduced bool `json:"reduced,omitempty"`
+
+	// NextCut is the prompt's size in tokens past which the next cut falls, or 0
+	// if no size calls for one. After/NextCut is the figure for a meter.
+	NextCut int `json:"next_cut,omitempty"`
+
 	// Outcomes has one entry for each message of the history, in order.
 	Outcomes []Outcome `json:"outcomes"`
 
@@ -52,10 +63,62 @@ type Report struct {
 	// summariser's error after which the next strategy took over.
 	Warnings []string `json:"warnings,omitempty"`
 
-	// model and estimate are what [State.Observe] compares a bill with: the
-	// count before any correction.
-	model    string
+	// Model is [Options.Model].
+	Model string `json:"model,omitempty"`
+
+	// Elapsed is the time that fitting took, summaries included.
+	Elapsed time.Duration `json:"elapsed,omitempty"`
+
+	// Billed is the prompt's tokens by the provider's count, and Cached is how
+	// many of them it read from its cache. They are 0 until whoever reads the
+	// reply sets them, as package winnowhttp does.
+	Billed int `json:"billed,omitempty"`
+	Cached int `json:"cached,omitempty"`
+
+	// estimate is what [State.Observe] compares a bill with: the count before any
+	// correction.
 	estimate int
+}
+
+// LogValue implements [slog.LogValuer]. It gives the figures, and how many
+// messages met each fate. It holds no text of any message.
+func (r Report) LogValue() slog.Value {
+	attrs := []slog.Attr{
+		slog.String("model", r.Model), slog.Int("budget", r.Budget), slog.Int("before", r.Before), slog.Int("after", r.After),
+		slog.Bool("exact", r.Exact), slog.Bool("cut", r.Cut), slog.Duration("elapsed", r.Elapsed),
+	}
+	unlessZero := func(key string, n int) {
+		if n != 0 {
+			attrs = append(attrs, slog.Int(key, n))
+		}
+	}
+	unlessZero("next_cut", r.NextCut)
+	unlessZero("billed", r.Billed)
+	unlessZero("cached", r.Cached)
+	fates := r.fates()
+	for _, fate := range losses {
+		unlessZero(string(fate), fates[fate])
+	}
+	unlessZero("repairs", len(r.Repairs))
+	unlessZero("summary_calls", r.Usage.Calls)
+	unlessZero("summary_input_tokens", r.Usage.InputTokens)
+	unlessZero("summary_output_tokens", r.Usage.OutputTokens)
+	if len(r.Warnings) > 0 {
+		attrs = append(attrs, slog.String("warnings", strings.Join(r.Warnings, "; ")))
+	}
+	return slog.GroupValue(attrs...)
+}
+
+// losses are the fates but Kept, in the order in which a report lists them.
+var losses = []Fate{Clipped, Evicted, Folded, Summarized, Dropped}
+
+// fates returns how many messages met each fate.
+func (r Report) fates() map[Fate]int {
+	fates := map[Fate]int{}
+	for _, o := range r.Outcomes {
+		fates[o.Fate]++
+	}
+	return fates
 }
 
 // String gives the report in a line, and a line for each repair and warning.
@@ -76,12 +139,9 @@ func (r Report) String() string {
 	if r.Margin > 0 {
 		fmt.Fprintf(&s, " after a margin of %d", r.Margin)
 	}
-	fates := map[Fate]int{}
-	for _, o := range r.Outcomes {
-		fates[o.Fate]++
-	}
+	fates := r.fates()
 	fmt.Fprintf(&s, "; %d kept", fates[Kept])
-	for _, fate := range []Fate{Clipped, Evicted, Folded, Summarized, Dropped} {
+	for _, fate := range losses {
 		if fates[fate] > 0 {
 			fmt.Fprintf(&s, ", %d %s", fates[fate], fate)
 		}

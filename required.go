@@ -62,7 +62,7 @@ func (c *cut) requireThinking() {
 // Claude asks for that; OpenAI's reasoning items and Gemini's signatures belong
 // to their own round alone.
 func (e *engine) keepsTurnThinking() bool {
-	return !e.rules.NoLoneThinking && e.opts.Format != FormatGemini
+	return !e.rules.NoLoneThinking && !formats[e.opts.Format].roundThinking
 }
 
 // shrinkRequired clips what is required, if that alone is over the limit. It

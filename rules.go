@@ -1,6 +1,12 @@
 package winnow
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/winnow/winnow/internal/models"
+)
 
 // Rules says what a provider refuses, and what shape winnow gives a history
 // where it cuts. Under any rules, the zero value included, each call needs one
@@ -60,6 +66,64 @@ type Rules struct {
 	// alternate, also when tool rounds are not counted; no user message directly
 	// after a tool message; call ids used once; and the user's side last.
 	Strict bool
+}
+
+// A formatRow holds all that this package knows of a format.
+type formatRow struct {
+	rules Rules
+
+	// compacts says that the provider ignores all before a compaction block.
+	compacts bool
+
+	// roundThinking says that thinking belongs to its own round alone. Otherwise
+	// the open turn has to open with its thinking.
+	roundThinking bool
+
+	// shedsThinking says that the thinking of finished turns may be left out,
+	// unless the model binds it.
+	shedsThinking bool
+
+	// resultsEnd says that a model which refuses a prefill also refuses text
+	// after the last results.
+	resultsEnd bool
+}
+
+var formats = map[Format]formatRow{
+	"": {},
+	FormatAnthropic: {
+		rules:    Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true},
+		compacts: true, shedsThinking: true,
+	},
+	FormatOpenAIChat:      {rules: Rules{NoSplitResponse: true, UserFirst: true}},
+	FormatOpenAIResponses: {rules: Rules{LateResults: true, NoLoneThinking: true, UserFirst: true}},
+	FormatGemini:          {rules: Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true}, roundThinking: true, resultsEnd: true},
+	FormatBedrockConverse: {
+		rules:         Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true},
+		shedsThinking: true,
+	},
+	FormatOllama: {rules: Rules{NoSplitResponse: true, UserFirst: true}, roundThinking: true},
+}
+
+// formatNames lists the formats for an error message.
+func formatNames() string {
+	var names []string
+	for _, format := range slices.Sorted(maps.Keys(formats)) {
+		if format != "" {
+			names = append(names, string(format))
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+func providerRules(format Format, model models.Model) Rules {
+	row := formats[format]
+	r := row.rules
+	// These come from the model, and so hold behind a gateway of any format.
+	r.NoPrefill = model.RefusesPrefill()
+	r.ResultsLast = r.NoPrefill && row.resultsEnd
+	r.BindsThinking = model.BindsThinking()
+	r.ThinkingOptional = row.shedsThinking && !r.BindsThinking
+	return r
 }
 
 // IsThinkingRefusal reports whether err is a provider's refusal of a thinking

@@ -74,11 +74,11 @@ func (s *State) Observe(r Report, promptTokens int) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, known := s.bills[r.model]; s.bills == nil || !known && len(s.bills) >= maxModels {
+	if _, known := s.bills[r.Model]; s.bills == nil || !known && len(s.bills) >= maxModels {
 		s.bills = map[string]bill{}
 	}
-	old := s.bills[r.model]
-	s.bills[r.model] = bill{old.Billed/2 + seen.Billed, old.Estimated/2 + seen.Estimated}
+	old := s.bills[r.Model]
+	s.bills[r.Model] = bill{old.Billed/2 + seen.Billed, old.Estimated/2 + seen.Estimated}
 	return true
 }
 

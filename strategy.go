@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
 
 // ApplyStrategy returns the history to send. Call it before each request, with
@@ -20,9 +21,16 @@ import (
 // the strategy cannot reach the budget, and wraps [ErrSummary] if a summary
 // failed. No harsher strategy follows unless it is in a [Chain].
 func ApplyStrategy(ctx context.Context, s Strategy, history []Message, opts Options) (Result, error) {
+	start := time.Now()
+	res, err := apply(ctx, s, history, opts)
+	res.Report.Elapsed = time.Since(start)
+	return res, err
+}
+
+func apply(ctx context.Context, s Strategy, history []Message, opts Options) (Result, error) {
 	e, err := newEngine(s, history, opts)
 	if err != nil {
-		return Result{Messages: history, Report: Report{Outcomes: allKept(len(history))}}, err
+		return Result{Messages: history, Report: Report{Model: opts.Model, Outcomes: allKept(len(history))}}, err
 	}
 	w, err := e.run(ctx)
 	if err != nil {

@@ -23,7 +23,7 @@ func Count(messages []Message, opts Options) (tokens int, exact bool, err error)
 	fixed := m.fixed(system)
 	exact = m.exact && !fixed.rough
 
-	sum := tally{compacts: opts.format(models.Lookup(opts.Model)) == FormatAnthropic}
+	sum := tally{compacts: formats[opts.format(models.Lookup(opts.Model))].compacts}
 	for i, c := range m.costs(history) {
 		sum.add(&history[i], c)
 		exact = exact && !c.rough

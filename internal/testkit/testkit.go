@@ -36,17 +36,31 @@ func Conversations(tb testing.TB) []string {
 	return paths
 }
 
-var fixSeed = sync.OnceValue(func() error {
-	if flag.Lookup("rapid.seed").Value.String() != "0" {
-		return nil
+// Long reports whether WINNOW_LONG asks for the long searches, as CI does.
+func Long() bool { return os.Getenv("WINNOW_LONG") != "" }
+
+// quickChecks is how many cases a property gets unless [Long].
+const quickChecks = "20"
+
+// setDefaults sets those of rapid's flags that the command line does not.
+var setDefaults = sync.OnceValue(func() error {
+	defaults := map[string]string{"rapid.seed": "1"}
+	if !Long() {
+		defaults["rapid.checks"] = quickChecks
 	}
-	return flag.Set("rapid.seed", "1")
+	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
+	for name, value := range defaults {
+		if err := flag.Set(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
 })
 
 // Check runs a property with a fixed seed, unless -rapid.seed gives another.
 func Check(t *testing.T, property func(*rapid.T)) {
 	t.Helper()
-	if err := fixSeed(); err != nil {
+	if err := setDefaults(); err != nil {
 		t.Fatal(err)
 	}
 	rapid.Check(t, property)
