@@ -53,7 +53,7 @@ func Attach(ctx context.Context, retrieve Retriever, message winnow.Message, opt
 	if query == "" || slices.ContainsFunc(message.Blocks, holdsPassages) {
 		return message, nil, nil
 	}
-	hits, err := retrieve(ctx, Query{User: opts.User, Text: query, Top: cmp.Or(opts.Top, defaultTop)})
+	hits, err := retrieve(ctx, Query{User: opts.User, Text: query, Top: cmp.Or(opts.Top, defaultTop), Unasked: true})
 	if err != nil || len(hits) == 0 {
 		return message, nil, err
 	}

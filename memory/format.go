@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/search"
 	"github.com/winnow/winnow/store"
 )
 
@@ -72,11 +73,11 @@ const outlineTerm = "\x00"
 type outline struct {
 	day      int
 	passages []shape
+	lengths  []int // of each passage, in words other than stop words
 	names    []name
 }
 
 type shape struct {
-	length    int // in words, less stop words
 	speaker   speaker
 	telling   int  // from 0 to 3; see [telling]
 	continues bool // it is a later part of the previous passage's message
@@ -85,8 +86,8 @@ type shape struct {
 func (o outline) encode() []byte {
 	data := binary.AppendVarint([]byte{format}, int64(o.day))
 	data = appendNumber(data, len(o.passages))
-	for _, p := range o.passages {
-		data = appendNumber(data, p.length<<5|p.telling<<3|int(p.speaker)<<1|bit(p.continues))
+	for i, p := range o.passages {
+		data = appendNumber(data, o.lengths[i]<<5|p.telling<<3|int(p.speaker)<<1|bit(p.continues))
 	}
 	for _, n := range o.names {
 		data = append(appendNumber(data, len(n.text)<<2|int(n.speaker)), n.text...)
@@ -105,10 +106,11 @@ func decodeOutline(data []byte) (outline, error) {
 	if count > len(r.data) {
 		return o, errDamaged
 	}
-	o.passages = make([]shape, count)
+	o.passages, o.lengths = make([]shape, count), make([]int, count)
 	for i := range o.passages {
 		n := r.number()
-		o.passages[i] = shape{length: n >> 5, telling: n >> 3 & 3, speaker: speaker(n >> 1 & 3), continues: n&1 == 1}
+		o.lengths[i] = n >> 5
+		o.passages[i] = shape{telling: n >> 3 & 3, speaker: speaker(n >> 1 & 3), continues: n&1 == 1}
 	}
 	for r.more() {
 		n := r.number()
@@ -121,24 +123,19 @@ func decodeOutline(data []byte) (outline, error) {
 	return o, r.err()
 }
 
-// An occurrence is a term's presence in one passage.
-type occurrence struct {
-	position, count int
-	asked           bool // it stands in a question there
-}
-
-func encodeOccurrences(list []occurrence) []byte {
+func encodeOccurrences(list []search.Occurrence) []byte {
 	var data []byte
-	previous := 0
+	var previous int32
 	for _, o := range list {
-		data = appendNumber(appendNumber(data, o.position-previous), o.count<<1|bit(o.asked))
-		previous = o.position
+		data = appendNumber(appendNumber(data, int(o.Position-previous)), int(o.Count)<<1|bit(o.Asked))
+		previous = o.Position
 	}
 	return data
 }
 
-// decodeOccurrences appends those of a source with that many passages to list.
-func decodeOccurrences(list []occurrence, data []byte, passages int) ([]occurrence, error) {
+// decodeOccurrences reads those of a source with that many passages.
+func decodeOccurrences(data []byte, passages int) ([]search.Occurrence, error) {
+	list := make([]search.Occurrence, 0, len(data)/2)
 	r := reader{data: data}
 	for position := 0; r.more(); {
 		position += r.number()
@@ -146,7 +143,7 @@ func decodeOccurrences(list []occurrence, data []byte, passages int) ([]occurren
 		if position < 0 || position >= passages {
 			return nil, errDamaged
 		}
-		list = append(list, occurrence{position, n >> 1, n&1 == 1})
+		list = append(list, search.Occurrence{Position: int32(position), Count: int32(n >> 1), Asked: n&1 == 1})
 	}
 	return list, r.err()
 }
@@ -170,7 +167,8 @@ func (r *reader) more() bool { return !r.damaged && len(r.data) > 0 }
 
 func (r *reader) number() int {
 	n, size := binary.Uvarint(r.data)
-	if r.damaged = r.damaged || size <= 0 || n > math.MaxInt32; r.damaged {
+	if r.damaged || size <= 0 || n > math.MaxInt32 {
+		r.damaged = true
 		return 0
 	}
 	r.data = r.data[size:]

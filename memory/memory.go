@@ -21,6 +21,7 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/search"
 	"github.com/winnow/winnow/store"
 )
 
@@ -43,6 +44,10 @@ type Memory struct {
 	// Embedder, if set, adds search by meaning for what is remembered from now
 	// on. To change to another model, delete the sources and add them again.
 	Embedder Embedder
+
+	// Languages are those that the users write besides English, as tags such as
+	// "de" or "pt-BR". Their words are stemmed in what is remembered from now on.
+	Languages []string
 }
 
 // Conversation is a conversation to remember.
@@ -161,12 +166,21 @@ func contentID(t time.Time, texts []utterance) string {
 	return fmt.Sprintf("%x", sum[:8])
 }
 
-var errNoIndex = errors.New("memory: Index is nil")
+func (m Memory) check() error {
+	if m.Index == nil {
+		return errors.New("memory: Index is nil")
+	}
+	if err := search.CheckLanguages(m.Languages); err != nil {
+		return fmt.Errorf("memory: %w", err)
+	}
+	return nil
+}
 
 func (m Memory) add(ctx context.Context, d draft) error {
-	if m.Index == nil {
-		return errNoIndex
+	if err := m.check(); err != nil {
+		return err
 	}
+	d.languages = m.Languages
 	if d.time.IsZero() {
 		d.time = time.Now()
 	}
@@ -187,8 +201,8 @@ func (m Memory) add(ctx context.Context, d draft) error {
 // message of a conversation, or each chunk of a document. The error wraps
 // [winnow.ErrNotFound] if the item is gone, or is of another namespace.
 func (m Memory) Read(ctx context.Context, item store.Item) ([]Hit, error) {
-	if m.Index == nil {
-		return nil, errNoIndex
+	if err := m.check(); err != nil {
+		return nil, err
 	}
 	passages, _, err := m.get(ctx, m.scope(item.Key.User), places(item.Serial, 0, item.Len))
 	if err != nil {

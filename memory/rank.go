@@ -6,66 +6,42 @@ import (
 	"math"
 	"slices"
 
-	"github.com/winnow/winnow/memory/internal/words"
+	"github.com/winnow/winnow/internal/search"
 	"github.com/winnow/winnow/store"
 )
 
-// Ranking is BM25, in which a passage also counts the terms of its neighbours at
-// a lower weight.
+// Package search scores a passage by its words. These weigh in what memory knows
+// besides: its source, its date and its speaker.
 const (
-	saturation   = 1.2 // BM25's k1
-	lengthWeight = 0.6 // BM25's b
-
-	// What a term counts for, where it is 1 in its own passage.
-	beside   = 0.25 // in the passages next to it
-	nextBut1 = 0.2  // in those one further
-	inAnswer = 0.6  // in the passage that follows a question with it
-	firstUse = 1.5  // where a source first has it, and so brings the subject up
-
 	sourceWeight = 0.1  // of the whole source's score, in each passage's
 	dateWeight   = 2.0  // of a date in the query, as against a term that is as rare
-	letterWeight = 0.3  // of a single letter of Chinese or Japanese
 	nameWeight   = 0.02 // of a speaker's name as a term of a conversation
 	tellingBonus = 0.15 // for each sign that a passage tells something
 	otherSpeaker = 0.6  // of the side that the query is not about
 )
 
-// A queryTerm is a distinct term of a query.
-type queryTerm struct {
-	text   string
-	weight float64
-}
-
-func queryTerms(query string) []queryTerm {
-	var telling, stops []queryTerm
-	seen := map[string]bool{}
-	for _, t := range new(words.Analyzer).Terms(query) {
-		switch {
-		case seen[t.Text]:
-		case t.Class == words.Stop:
-			stops = append(stops, queryTerm{t.Text, 1})
-		case t.Class == words.Letter:
-			telling = append(telling, queryTerm{t.Text, letterWeight})
-		default:
-			telling = append(telling, queryTerm{t.Text, 1})
-		}
-		seen[t.Text] = true
-	}
-	if len(telling) == 0 {
-		return stops
-	}
-	return telling
-}
-
 // A candidate is a source in scope.
 type candidate struct {
 	serial int64
 	outline
+	postings map[string][]search.Occurrence // of the query's terms
 
 	score  float64   // of the source as a whole
 	date   float64   // for being of the time that the query gives
 	scores []float64 // of each passage; nil while all are zero
 	direct []bool    // which passages hold a term themselves
+}
+
+// read takes in a posting. c is nil if the posting's source has no outline.
+func (c *candidate) read(p store.Posting) (err error) {
+	if c == nil {
+		return errDamaged
+	}
+	if c.postings == nil {
+		c.postings = map[string][]search.Occurrence{}
+	}
+	c.postings[p.Term], err = decodeOccurrences(p.Data, len(c.passages))
+	return err
 }
 
 func (c *candidate) touch() {
@@ -86,17 +62,13 @@ func (c *candidate) messageAt(position int) store.Place {
 type ranker struct {
 	sources  []*candidate // newest first, which settles ties
 	bySerial map[int64]*candidate
-	postings map[string][]store.Posting
-
-	passages, meanLength float64
+	totals   search.Totals
 }
 
 func newRanker(postings []store.Posting) (*ranker, error) {
-	r := &ranker{bySerial: map[int64]*candidate{}, postings: map[string][]store.Posting{}}
-	total := 0
+	r := &ranker{bySerial: map[int64]*candidate{}}
 	for _, p := range postings {
 		if p.Term != outlineTerm {
-			r.postings[p.Term] = append(r.postings[p.Term], p)
 			continue
 		}
 		o, err := decodeOutline(p.Data)
@@ -105,22 +77,24 @@ func newRanker(postings []store.Posting) (*ranker, error) {
 		}
 		c := &candidate{serial: p.Serial, outline: o}
 		r.sources, r.bySerial[p.Serial] = append(r.sources, c), c
-		r.passages += float64(len(o.passages))
-		for _, s := range o.passages {
-			total += s.length
+		r.totals.Passages += len(o.passages)
+		for _, length := range o.lengths {
+			r.totals.Words += length
 		}
 	}
-	r.meanLength = float64(total+1) / (r.passages + 1)
+	for _, p := range postings {
+		if p.Term == outlineTerm {
+			continue
+		}
+		if err := r.bySerial[p.Serial].read(p); err != nil {
+			return nil, fmt.Errorf("item %d: %w", p.Serial, err)
+		}
+	}
 	slices.SortFunc(r.sources, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(b.day, a.day), cmp.Compare(b.serial, a.serial))
 	})
 	return r, nil
 }
-
-// rarity is BM25's inverse document frequency, for what n passages have.
-func (r *ranker) rarity(n float64) float64 { return math.Log(1 + (r.passages-n+0.5)/(n+0.5)) }
-
-func saturated(count float64) float64 { return count * (saturation + 1) / (count + saturation) }
 
 // A scored is a passage with its score, and the message that it is part of.
 type scored struct {
@@ -129,80 +103,45 @@ type scored struct {
 }
 
 // rank returns the best passages for a query, one for each message.
-func (r *ranker) rank(query string, terms []queryTerm, limit int) ([]scored, error) {
-	about := subjects(query, r.sources)
+func (r *ranker) rank(text string, query search.Query, limit int) []scored {
+	about := subjects(text, r.sources)
 	names := map[string]bool{}
 	for _, s := range about {
-		for _, t := range queryTerms(s.text) {
-			names[t.text] = true
+		for _, term := range new(search.Analyzer).Query(s.text).Terms() {
+			names[term] = true
 		}
 	}
-	for _, t := range terms {
-		if err := r.addTerm(t, names[t.text]); err != nil {
-			return nil, err
-		}
+	for _, key := range query {
+		r.addWord(key, names[key.Forms[0]])
 	}
-	r.addDates(periods(query))
-	return r.best(about, limit), nil
+	r.addDates(periods(text))
+	return r.best(about, limit)
 }
 
-func (r *ranker) addTerm(t queryTerm, isName bool) error {
-	postings := r.postings[t.text]
-	var all []occurrence
-	ends := make([]int, len(postings))
-	for i, p := range postings {
-		c, ok := r.bySerial[p.Serial]
-		err := errDamaged
-		if ok {
-			all, err = decodeOccurrences(all, p.Data, len(c.passages))
-		}
-		if err != nil {
-			return fmt.Errorf("item %d: %w", p.Serial, err)
-		}
-		ends[i] = len(all)
+func (r *ranker) addWord(key search.Key, isName bool) {
+	lists, holders := make([][]search.Occurrence, len(r.sources)), 0
+	for i, c := range r.sources {
+		lists[i] = key.Occurrences(func(term string) []search.Occurrence { return c.postings[term] })
+		holders += len(lists[i])
 	}
-	rarity := t.weight * r.rarity(float64(len(all)))
-	var counts []float64
-	start := 0
-	for i, p := range postings {
-		c, weight := r.bySerial[p.Serial], rarity
-		if isName && len(c.passages) > 0 && c.passages[0].speaker != nobody {
+	rarity := key.Weight * r.totals.Rarity(float64(holders))
+	for i, c := range r.sources {
+		if len(lists[i]) == 0 {
+			continue
+		}
+		weight := rarity
+		if isName && c.passages[0].speaker != nobody {
 			weight *= nameWeight
 		}
-		counts = append(counts[:0], make([]float64, len(c.passages))...)
-		r.spread(c, all[start:ends[i]], weight, counts)
-		start = ends[i]
+		c.touch()
+		total := 0
+		for _, o := range lists[i] {
+			total += int(o.Count)
+			c.direct[o.Position] = true
+		}
+		r.totals.Spread(lists[i], c.lengths, func(position int, worth float64) { c.scores[position] += weight * worth })
+		c.score += weight * search.Saturated(float64(total))
 	}
-	return nil
-}
-
-// spread scores one term in one source. counts is zero for each passage.
-func (r *ranker) spread(c *candidate, list []occurrence, weight float64, counts []float64) {
-	c.touch()
-	total := 0
-	for i, o := range list {
-		total += o.count
-		c.direct[o.position] = true
-		unit := 1 / (1 - lengthWeight + lengthWeight*float64(c.passages[o.position].length)/r.meanLength)
-		if i == 0 {
-			unit *= firstUse
-		}
-		shares := [...]float64{nextBut1, beside, float64(o.count), beside, nextBut1}
-		if o.asked {
-			shares[3] = inAnswer
-		}
-		for k, share := range shares {
-			if at := o.position + k - 2; at >= 0 && at < len(counts) {
-				counts[at] += unit * share
-			}
-		}
-	}
-	for i, count := range counts {
-		if count > 0 {
-			c.scores[i] += weight * saturated(count)
-		}
-	}
-	c.score += weight * saturated(float64(total))
 }
 
 func (r *ranker) addDates(periods []period) {
@@ -217,7 +156,8 @@ func (r *ranker) addDates(periods []period) {
 		near += c.date * float64(len(c.passages))
 	}
 	for _, c := range r.sources {
-		if c.date *= dateWeight * r.rarity(near); c.date > 0 {
+		c.date *= dateWeight * r.totals.Rarity(near)
+		if c.date > 0 {
 			c.touch()
 		}
 	}

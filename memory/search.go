@@ -9,16 +9,13 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/search"
 	"github.com/winnow/winnow/store"
 )
 
 const (
 	defaultTop = 10
 	maxTop     = 10_000
-
-	// maxQueryBytes is how much of a query is used. People ask before or after
-	// what they paste, so a longer one loses its middle.
-	maxQueryBytes = 2048
 
 	// fusionDepth is how many hits of each ranking are fused, at least.
 	fusionDepth = 50
@@ -39,6 +36,10 @@ type Query struct {
 
 	// Top is the most hits to return. The default is 10, and the limit 10,000.
 	Top int
+
+	// Unasked says that Text is a message, and that nobody asked for a search.
+	// Words that are common in its language then match nothing. [Attach] sets it.
+	Unasked bool
 }
 
 // Hit is something that a search found.
@@ -77,16 +78,14 @@ func (p passage) hit(parts []passage) Hit {
 // documents and the shared documents. A message next to a match may be a hit
 // too, as the answer to a question is.
 func (m Memory) Search(ctx context.Context, q Query) ([]Hit, error) {
-	if m.Index == nil {
-		return nil, errNoIndex
+	if err := m.check(); err != nil {
+		return nil, err
 	}
 	if q.Top < 0 || q.Top > maxTop {
 		return nil, fmt.Errorf("memory: Top is %d, and must be from 0 to %d", q.Top, maxTop)
 	}
 	q.Top = cmp.Or(q.Top, defaultTop)
-	if n := len(q.Text); n > maxQueryBytes {
-		q.Text = strings.ToValidUTF8(q.Text[:maxQueryBytes/2]+"\n"+q.Text[n-maxQueryBytes/2:], " ")
-	}
+	q.Text = search.Bounded(q.Text)
 	if strings.TrimSpace(q.Text) == "" {
 		return nil, nil
 	}
@@ -98,11 +97,12 @@ func (m Memory) Search(ctx context.Context, q Query) ([]Hit, error) {
 }
 
 func (m Memory) search(ctx context.Context, q Query) ([]Hit, error) {
-	terms := queryTerms(q.Text)
-	find := store.Query{Scope: m.scope(q.User), Terms: []string{outlineTerm}}
-	for _, t := range terms {
-		find.Terms = append(find.Terms, t.text)
+	analyzer := search.Analyzer{Languages: m.Languages}
+	query := analyzer.Query(q.Text)
+	if q.Unasked {
+		query = analyzer.Telling(q.Text)
 	}
+	find := store.Query{Scope: m.scope(q.User), Terms: append(query.Terms(), outlineTerm)}
 	depth := q.Top
 	if m.Embedder != nil {
 		vectors, err := m.embed(ctx, []string{q.Text})
@@ -122,10 +122,7 @@ func (m Memory) search(ctx context.Context, q Query) ([]Hit, error) {
 		if err != nil {
 			return nil, err
 		}
-		best, err := r.rank(q.Text, terms, depth)
-		if err != nil {
-			return nil, err
-		}
+		best := r.rank(q.Text, query, depth)
 		if m.Embedder != nil {
 			best = r.fuse(best, matches.Nearest, q.Top)
 		}
@@ -160,7 +157,8 @@ func (m Memory) hits(ctx context.Context, scope store.Scope, r *ranker, best []s
 	for i, s := range best {
 		matched := passages[s.at.Position-s.message.Position]
 		hit := matched.hit(passages[:counts[i]])
-		if hit.Score = s.score; counts[i] > 1 {
+		hit.Score = s.score
+		if counts[i] > 1 {
 			hit.Excerpt = matched.text
 		}
 		hits, passages = append(hits, hit), passages[counts[i]:]

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/memory/internal/words"
+	"github.com/winnow/winnow/internal/search"
 	"github.com/winnow/winnow/store"
 )
 
@@ -21,6 +21,7 @@ type draft struct {
 	user, id, title string
 	time            time.Time
 	texts           []utterance
+	languages       []string
 }
 
 // An utterance is a message's text, or with no role a fact's or a document's.
@@ -42,9 +43,9 @@ func (d draft) source(namespace string) (store.Source, []string, error) {
 	if err := s.Key.Validate(); err != nil {
 		return s, nil, err
 	}
-	var analyzer words.Analyzer
+	analyzer := search.Analyzer{Languages: d.languages}
 	var texts []string
-	occurrences := map[string][]occurrence{}
+	postings := search.Postings{}
 	o := outline{day: dayOf(d.time), names: speakerNames(d.texts)}
 	for _, u := range d.texts {
 		chunks := chunk(u.text)
@@ -61,34 +62,16 @@ func (d draft) source(namespace string) (store.Source, []string, error) {
 			if d.kind == store.KindDocument && i == 0 {
 				searchable = d.id + "\n" + d.title + "\n" + text
 			}
-			length := note(occurrences, len(texts), analyzer.Terms(searchable))
-			o.passages = append(o.passages, shape{length: length, speaker: speakerOf(u.role), telling: telling(u.role, text), continues: p.Part > 0})
+			o.lengths = append(o.lengths, postings.Add(len(texts), analyzer.Terms(searchable)))
+			o.passages = append(o.passages, shape{speaker: speakerOf(u.role), telling: telling(u.role, text), continues: p.Part > 0})
 			s.Passages, texts = append(s.Passages, store.Passage{Data: data}), append(texts, text)
 		}
 	}
 	s.Postings = map[string][]byte{outlineTerm: o.encode()}
-	for term, list := range occurrences {
-		s.Postings[term] = encodeOccurrences(list)
+	for term, list := range postings {
+		s.Postings[term] = encodeOccurrences(*list)
 	}
 	return s, texts, nil
-}
-
-// note adds the terms of the passage at a position, and returns its length.
-func note(occurrences map[string][]occurrence, position int, terms []words.Term) (length int) {
-	for _, t := range terms {
-		list := occurrences[t.Text]
-		if len(list) == 0 || list[len(list)-1].position != position {
-			list = append(list, occurrence{position: position})
-			occurrences[t.Text] = list
-		}
-		last := &list[len(list)-1]
-		last.count++
-		last.asked = last.asked || t.Asked
-		if t.Class == words.Word {
-			length++
-		}
-	}
-	return length
 }
 
 var (

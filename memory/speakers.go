@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/memory/internal/words"
+	"github.com/winnow/winnow/internal/search"
 )
 
 // People seldom say their own name, so a question about Dana is answered by
@@ -60,7 +60,7 @@ func speakerNames(texts []utterance) []name {
 		if match == nil || len(names) == maxNames {
 			return
 		}
-		if n := (name{words.Fold(match[1]), s}); !slices.Contains(names, n) {
+		if n := (name{search.Fold(match[1]), s}); !slices.Contains(names, n) {
 			names = append(names, n)
 		}
 	}
@@ -92,7 +92,7 @@ func mentions(query string) []mention {
 	var found []mention
 	for word := range strings.FieldsFuncSeq(query, func(r rune) bool { return !unicode.IsLetter(r) }) {
 		first, _ := utf8.DecodeRuneInString(word)
-		if m := (mention{words.Fold(word), unicode.IsUpper(first)}); !slices.Contains(found, m) {
+		if m := (mention{search.Fold(word), unicode.IsUpper(first)}); !slices.Contains(found, m) {
 			found = append(found, m)
 		}
 	}

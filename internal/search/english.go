@@ -1,6 +1,22 @@
-package words
+package search
 
-import "strings"
+// This file holds what is known of English, which is stemmed in every text.
+
+import (
+	"strings"
+
+	"github.com/blevesearch/snowballstem/english"
+)
+
+func englishStem(word string) string {
+	if len(word) > maxTermBytes || strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return word
+	}
+	if base, irregular := baseForms[word]; irregular {
+		word = base
+	}
+	return stem(english.Stem, word)
+}
 
 func set(words string) map[string]bool {
 	members := map[string]bool{}

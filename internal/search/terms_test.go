@@ -1,4 +1,4 @@
-package words
+package search
 
 import (
 	"strings"
@@ -15,12 +15,12 @@ func TestTerms(t *testing.T) {
 		"parseHTTPRequest URLs":     "parsehttprequest pars http request url",
 		"src/my_file.go:12":         "[src/my_file.go:12] [src/my_file.go] src [my_file.go] [my_file] (my) file go 12",
 		"C++ or C#, well...done -v": "[c++] c (or) [c#] c well (done) v",
-		"Ｇｏで書く":                     "go <で> <書> で書 <く> 書く",
+		"Ｇｏで書く":                     "go <で> 書 で書 <く> 書く",
 		"Straße naïve ❤️ \xff":      "strass naiv ❤",
 	} {
 		var got []string
 		for _, term := range new(Analyzer).Terms(text) {
-			form := map[Class]string{Word: "_", Whole: "[_]", Letter: "<_>", Stop: "(_)"}[term.Class]
+			form := map[Class]string{Word: "_", Whole: "[_]", Weak: "<_>", Variant: "~_", Stop: "(_)"}[term.Class]
 			if term.Asked {
 				form += "?"
 			}
