@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"hash/fnv"
 	"maps"
-	"regexp"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -15,20 +17,94 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/script"
 	"github.com/winnow/winnow/internal/testkit"
+	"github.com/winnow/winnow/strategytest"
 )
 
-// forEach checks a property of each strategy, over drawn options and histories.
-func forEach(t *testing.T, property func(*rapid.T, winnow.Strategy, []winnow.Message, winnow.Options), sets ...map[string]func() winnow.Strategy) {
+// careless breaks every rule that a strategy can, but always in the same way.
+type careless struct{}
+
+func (careless) Reduce(_ context.Context, in winnow.Input) (winnow.Output, error) {
+	var out []winnow.Message
+	for i, m := range in.Messages {
+		h := fnv.New32()
+		h.Write([]byte(m.Ref()))
+		switch h.Sum32() % 16 {
+		case 0:
+			out = append(out, m, m)
+		case 1:
+			out = slices.Insert(out, 0, m)
+		case 2:
+			for j := range m.Blocks {
+				b := &in.Messages[i].Blocks[j]
+				b.Text, b.Arguments = b.Text[:min(len(b.Text), 5)], b.Arguments[:min(len(b.Arguments), 5)]
+			}
+			out = append(out, m)
+		case 3:
+			m.Blocks = m.Blocks[1:]
+			out = append(out, m)
+		case 4:
+			m.Blocks = slices.Insert(m.Blocks, 0, winnow.Block{Kind: winnow.BlockText, Text: "note"})
+			out = append(out, m)
+		case 5:
+			out = append(out, winnow.System("a note"), winnow.ToolResult("c1", "made up"), winnow.ToolCall("x", "y", "{"), winnow.Message{})
+		case 6, 7, 8:
+			out = append(out, winnow.Message{Role: m.Role, Blocks: m.Blocks})
+		}
+	}
+	return winnow.Output{Messages: out}, nil
+}
+
+// brief is a summariser whose answer depends on its prompt.
+func brief(_ context.Context, req winnow.SummaryRequest) (winnow.Summary, error) {
+	return winnow.Summary{Text: "Goal: " + winnow.User(req.Prompt).Ref()}, nil
+}
+
+// The strategies whose cuts are replayed, those that run once, and those that
+// call a model.
+var (
+	replayed = map[string]func() winnow.Strategy{
+		"token-window": func() winnow.Strategy { return winnow.TokenWindow{} },
+		"selective":    func() winnow.Strategy { return winnow.Selective{Keep: 4} },
+		"chain":        func() winnow.Strategy { return winnow.Chain{winnow.Selective{}, winnow.TokenWindow{}} },
+		"evict":        func() winnow.Strategy { return winnow.Evict{} },
+		"fold":         func() winnow.Strategy { return winnow.Fold{} },
+		"auto":         func() winnow.Strategy { return winnow.Auto{} },
+		"careless":     func() winnow.Strategy { return careless{} },
+	}
+	runOnce = map[string]func() winnow.Strategy{
+		"truncate":       func() winnow.Strategy { return winnow.Truncate{} },
+		"sliding-window": func() winnow.Strategy { return winnow.SlidingWindow{Keep: 5, First: 1} },
+	}
+	recorded = map[string]func() winnow.Strategy{
+		"compact":      func() winnow.Strategy { return &winnow.Compaction{Summarizer: brief} },
+		"auto-summary": func() winnow.Strategy { return winnow.Auto{Compaction: &winnow.Compaction{Summarizer: brief}} },
+	}
+)
+
+// draw returns a made-up conversation and its options.
+func draw(t *rapid.T) ([]winnow.Message, winnow.Options) {
+	return script.Conversation(rapid.Uint64().Draw(t, "seed"))
+}
+
+// forEach checks a property of each strategy. In a quick run each gets other
+// conversations, so that together they meet many.
+func forEach(t *testing.T, property func(*testing.T, winnow.Strategy, uint64), sets ...map[string]func() winnow.Strategy) {
+	each, first := uint64(5), uint64(0)
+	if testkit.Long() {
+		each = 110
+	}
 	for _, set := range sets {
 		for _, name := range slices.Sorted(maps.Keys(set)) {
+			from := first
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
-				testkit.Check(t, func(t *rapid.T) {
-					opts := drawOptions(t)
-					property(t, set[name](), drawHistory(t, opts), opts)
-				})
+				for seed := from; seed < from+each; seed++ {
+					t.Run(fmt.Sprint(seed), func(t *testing.T) { property(t, set[name](), seed) })
+				}
 			})
+			first += each
 		}
 	}
 }
@@ -57,40 +133,48 @@ func count(t require.TestingT, messages []winnow.Message, opts winnow.Options) i
 	return n
 }
 
-func equal(a, b []winnow.Message) bool { return slices.EqualFunc(a, b, winnow.Message.Equal) }
+var (
+	equal      = script.Equal
+	opensWith  = script.OpensWith
+	requests   = script.Requests
+	refPattern = script.RefPattern
+)
 
-func opensWith(messages, prefix []winnow.Message) bool {
-	return len(messages) >= len(prefix) && equal(messages[:len(prefix)], prefix)
+func show(messages []winnow.Message) string { return script.Show(messages...) }
+
+func TestTheFiveGuarantees(t *testing.T) {
+	forEach(t, func(t *testing.T, s winnow.Strategy, seed uint64) {
+		history, opts := script.Conversation(seed)
+		require.NoError(t, strategytest.TestHistory(t.Context(), s, history, opts))
+	}, replayed, runOnce, recorded)
 }
 
-func TestGuaranteesOfOneRequest(t *testing.T) {
-	forEach(t, func(t *rapid.T, s winnow.Strategy, history []winnow.Message, opts winnow.Options) {
-		before, err := json.Marshal(history)
-		require.NoError(t, err)
+// The tests below are of the engine: no strategy can break what they check.
+
+func TestAnyResultHasTheProvidersShape(t *testing.T) {
+	forEach(t, func(t *testing.T, s winnow.Strategy, seed uint64) {
+		history, opts := script.Conversation(seed)
 		res, ok := apply(t, s, history, opts)
-		after, err := json.Marshal(history)
-		require.NoError(t, err)
-		require.Equal(t, before, after, "the input was changed")
 		if !ok {
 			return
 		}
 		t.Log("history:", show(history), "\nresult:", show(res.Messages))
-
 		require.Equal(t, count(t, history, opts), res.Report.Before)
-		require.Equal(t, count(t, res.Messages, opts), res.Report.After)
-		require.LessOrEqual(t, res.Report.After, opts.Budget)
+		require.Len(t, res.Report.Outcomes, len(history))
 
 		rules := rulesOf(t, opts)
-		require.Empty(t, winnow.Validate(res.Messages, rules))
 		checkShape(t, res.Messages, rules)
-		checkAccounts(t, history, res)
-		if opts.Model == "claude-haiku-4-5" && len(res.Report.Repairs) == 0 && turnOpensWithThinking(history) {
-			require.True(t, turnOpensWithThinking(res.Messages))
-		}
-		if len(winnow.Validate(history, rules)) == 0 {
+		if len(res.Report.Repairs) == 0 {
 			checkKept(t, history, res, rules)
-			if _, always := s.(winnow.SlidingWindow); !always && res.Report.Before < opts.Budget/2 && !anyThinking(history) {
-				require.Equal(t, history, res.Messages)
+			if opts.Model == "claude-haiku-4-5" && turnOpensWithThinking(history) {
+				require.True(t, turnOpensWithThinking(res.Messages))
+			}
+		}
+		for i, o := range res.Report.Outcomes {
+			if o.Fate != winnow.Kept {
+				back, err := winnow.Archive{History: history}.Originals(history[i].Ref())
+				require.NoError(t, err)
+				require.True(t, equal(history[i:i+1], back))
 			}
 		}
 	}, replayed, runOnce, recorded)
@@ -118,7 +202,7 @@ func blocksOf(m winnow.Message, kind winnow.BlockKind) []winnow.Block {
 }
 
 // checkShape checks what providers insist on without the help of Validate.
-func checkShape(t *rapid.T, messages []winnow.Message, rules winnow.Rules) {
+func checkShape(t *testing.T, messages []winnow.Message, rules winnow.Rules) {
 	var waiting []string
 	ids := map[string]bool{}
 	for i, m := range messages {
@@ -146,41 +230,8 @@ func checkShape(t *rapid.T, messages []winnow.Message, rules winnow.Rules) {
 	require.NotEqual(t, winnow.RoleAssistant, messages[len(messages)-1].Role)
 }
 
-var refPattern = regexp.MustCompile(`\b[Rr]ef ((?:upto-)?[0-9a-f]{12})`)
-
-// checkAccounts checks the report, and that all that left can be had back.
-func checkAccounts(t *rapid.T, history []winnow.Message, res winnow.Result) {
-	require.Len(t, res.Report.Outcomes, len(history))
-	archive := winnow.Archive{History: history}
-	for i, o := range res.Report.Outcomes {
-		switch o.Fate {
-		case winnow.Kept:
-			require.True(t, o.Reason != "" || len(res.Report.Repairs) > 0 || history[i].Equal(res.Messages[o.At]), "message %d", i)
-			continue
-		case winnow.Clipped, winnow.Evicted:
-			require.False(t, history[i].Equal(res.Messages[o.At]), "message %d", i)
-		case winnow.Folded, winnow.Summarized, winnow.Dropped:
-			require.Equal(t, -1, o.At, "message %d", i)
-		default:
-			t.Fatalf("message %d has the fate %q", i, o.Fate)
-		}
-		require.NotEmpty(t, o.Reason, "message %d", i)
-		back, err := archive.Originals(history[i].Ref())
-		require.NoError(t, err)
-		require.True(t, equal(history[i:i+1], back))
-	}
-	for _, m := range res.Messages {
-		for _, b := range m.Blocks {
-			for _, ref := range refPattern.FindAllStringSubmatch(b.Text+b.Arguments, -1) {
-				_, err := archive.Originals(ref[1])
-				require.NoError(t, err)
-			}
-		}
-	}
-}
-
 // checkKept checks what must stay of a valid history.
-func checkKept(t *rapid.T, history []winnow.Message, res winnow.Result, rules winnow.Rules) {
+func checkKept(t *testing.T, history []winnow.Message, res winnow.Result, rules winnow.Rules) {
 	outcomes := res.Report.Outcomes
 	system, rest := winnow.SplitSystem(history)
 	require.Equal(t, system, res.Messages[:len(system)])
@@ -206,17 +257,18 @@ func checkKept(t *rapid.T, history []winnow.Message, res winnow.Result, rules wi
 	require.Equal(t, len(res.Messages)-1, outcomes[len(history)-1].At, "the newest message is not last")
 	for i, m := range slices.Backward(history) {
 		if m.Role == winnow.RoleUser && m.Text() != "" {
-			require.GreaterOrEqual(t, outcomes[i].At, 0, "the newest request is gone")
+			require.True(t, outcomes[i].At >= 0 || script.IsNotice(m), "the newest request is gone")
 			break
 		}
 	}
 }
 
-// Between cuts each request opens with the one before, and bound thinking is
-// only ever sent after the prefix that it was made on.
-func TestStableBetweenCuts(t *testing.T) {
-	forEach(t, func(t *rapid.T, s winnow.Strategy, history []winnow.Message, opts winnow.Options) {
-		rules := rulesOf(t, opts)
+func TestBoundThinkingFollowsThePrefixThatItWasMadeOn(t *testing.T) {
+	forEach(t, func(t *testing.T, s winnow.Strategy, seed uint64) {
+		history, opts := script.Conversation(seed)
+		if !rulesOf(t, opts).BindsThinking {
+			return
+		}
 		var previous []winnow.Message
 		madeOn, from := map[string][]winnow.Message{}, 0
 		for _, n := range requests(history) {
@@ -230,33 +282,14 @@ func TestStableBetweenCuts(t *testing.T) {
 			if !ok {
 				return
 			}
-			if !res.Report.Cut && len(res.Report.Repairs) == 0 {
-				require.True(t, opensWith(res.Messages, previous), "at %d:%s\nafter:%s", n, show(res.Messages), show(previous))
-			}
 			for _, m := range res.Messages {
 				for _, b := range blocksOf(m, winnow.BlockThinking) {
-					require.True(t, !rules.BindsThinking || opensWith(res.Messages, madeOn[b.Signature]), "at %d:%s", n, show(res.Messages))
+					require.True(t, opensWith(res.Messages, madeOn[b.Signature]), "at %d:%s", n, show(res.Messages))
 				}
 			}
 			previous = res.Messages
 		}
 	}, replayed, recorded)
-}
-
-func TestFedBackEqualsWholeHistory(t *testing.T) {
-	forEach(t, func(t *rapid.T, s winnow.Strategy, history []winnow.Message, opts winnow.Options) {
-		var fed []winnow.Message
-		from := 0
-		for _, n := range requests(history) {
-			whole, wholeOK := apply(t, s, history[:n], opts)
-			back, backOK := apply(t, s, slices.Concat(throughJSON(t, fed), history[from:n]), opts)
-			require.Equal(t, wholeOK, backOK, "at %d", n)
-			if wholeOK {
-				require.True(t, equal(whole.Messages, back.Messages), "at %d, whole:%s\nfed back:%s\nlast:%s", n, show(whole.Messages), show(back.Messages), show(fed))
-			}
-			fed, from = back.Messages, n
-		}
-	}, replayed)
 }
 
 func throughJSON[T any](t require.TestingT, value T) (back T) {
@@ -275,50 +308,46 @@ func (u unplanned) Plan(opts winnow.Options) (winnow.Plan, error) {
 	return p, err
 }
 
-// The result is the same in a process that has seen each earlier request, in
-// one that has seen none, with a state, and for the same code as a user's own.
-func TestReplayNeedsNoMemory(t *testing.T) {
-	forEach(t, func(t *rapid.T, s winnow.Strategy, history []winnow.Message, opts winnow.Options) {
-		planner, ok := s.(winnow.Planner)
-		if ok {
+// The report is the same in a process that has seen each earlier request, and
+// in one that has seen none.
+func TestReplayedAndRecordedCutsAreReportedAlike(t *testing.T) {
+	forEach(t, func(t *testing.T, s winnow.Strategy, seed uint64) {
+		history, opts := script.Conversation(seed)
+		if planner, ok := s.(winnow.Planner); ok {
 			s = unplanned{planner}
 		}
-		stateful := opts
-		stateful.State = &winnow.State{}
-		var warm, kept winnow.Result
-		for _, n := range requests(history) {
-			if kept, _ = apply(t, s, history[:n], stateful); ok {
-				warm, _ = apply(t, planner, history[:n], opts)
-			}
-		}
 		cold, _ := apply(t, s, history, opts)
+		opts.State = &winnow.State{}
+		var kept winnow.Result
+		for _, n := range requests(history) {
+			kept, _ = apply(t, s, history[:n], opts)
+		}
 		require.Equal(t, cold.Messages, kept.Messages, "cold:%s\nwith a state:%s", show(cold.Messages), show(kept.Messages))
 		require.Equal(t, cold.Report.Outcomes, kept.Report.Outcomes)
-		if ok {
-			require.Equal(t, cold.Messages, warm.Messages)
-			require.Equal(t, cold.Report.Cut, warm.Report.Cut)
-		}
+		require.Equal(t, cold.Report.Cut, kept.Report.Cut)
 	}, replayed)
 }
 
 func TestStateKeepsEarlierCuts(t *testing.T) {
-	forEach(t, func(t *rapid.T, s winnow.Strategy, history []winnow.Message, opts winnow.Options) {
+	forEach(t, func(t *testing.T, s winnow.Strategy, seed uint64) {
+		history, opts := script.Conversation(seed)
 		opts.State = &winnow.State{}
-		feedBack := rapid.Bool().Draw(t, "feed back")
+		chance := rand.New(rand.NewPCG(seed, 1))
+		feedBack := chance.IntN(2) == 0
 		var previous []winnow.Message
 		from := 0
 		for _, n := range requests(history) {
-			switch rapid.IntRange(0, 9).Draw(t, "event") {
+			switch chance.IntN(10) {
 			case 7:
 				opts.State = throughJSON(t, opts.State)
 			case 8:
-				opts.Budget = rapid.IntRange(1500, 8000).Draw(t, "new budget")
+				opts.Budget = 1500 + chance.IntN(6500)
 			case 9:
 				s, opts.Pin = winnow.Auto{}, func(m winnow.Message) bool { return len(m.Text())%7 == 0 }
 			}
 			input := history[:n]
 			if feedBack {
-				input = slices.Concat(previous, history[from:n])
+				input = slices.Concat(throughJSON(t, previous), history[from:n])
 			}
 			res, ok := apply(t, s, input, opts)
 			if !ok {
@@ -338,8 +367,7 @@ func TestStateKeepsEarlierCuts(t *testing.T) {
 // If dropping all that may go would fit the budget, Auto fits it too.
 func TestAutoReachesAnyReachableBudget(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		opts := drawOptions(t)
-		history := drawHistory(t, opts)
+		history, opts := draw(t)
 		_, err := winnow.ApplyStrategy(context.Background(), winnow.Auto{}, history, opts)
 		if unfit := (*winnow.FitError)(nil); errors.As(err, &unfit) {
 			res, ok := apply(t, winnow.Truncate{}, history, opts)
@@ -350,8 +378,7 @@ func TestAutoReachesAnyReachableBudget(t *testing.T) {
 
 func TestTruncateWastesNoRoom(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		opts := drawOptions(t)
-		history := drawHistory(t, opts)
+		history, opts := draw(t)
 		res, ok := apply(t, winnow.Truncate{}, history, opts)
 		if !ok || len(res.Report.Repairs) > 0 {
 			return
