@@ -155,7 +155,7 @@ func withForm(m, original winnow.Message) winnow.Message {
 	if m.Equal(original) {
 		return original
 	}
-	m = cloneMessage(m)
+	m = m.Clone()
 	m.Important, m.ID = original.Important, original.ID
 	// A cut removes thinking, which comes first, so blocks pair from the end.
 	for i, k := len(m.Blocks)-1, len(original.Blocks)-1; i >= 0 && k >= 0; i, k = i-1, k-1 {

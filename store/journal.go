@@ -174,9 +174,9 @@ func (j *journal) diff(history []winnow.Message) (entry, bool) {
 		n, stored := m.match(message)
 		if !stored {
 			n = len(j.messages) + len(e.Add)
-			e.Add = append(e.Add, cloneMessage(message))
+			e.Add = append(e.Add, message.Clone())
 		} else if !sameForm(j.messages[n], message) {
-			e.Amend = append(e.Amend, amendment{n, cloneMessage(message)})
+			e.Amend = append(e.Amend, amendment{n, message.Clone()})
 		}
 		extends = extends && (i >= len(old) || n == old[i])
 		branch = branch.with(n, n+1)
@@ -279,20 +279,7 @@ func sameBlockForms(a, b []winnow.Block) bool {
 func cloneMessages(messages []winnow.Message) []winnow.Message {
 	out := slices.Clone(messages)
 	for i := range out {
-		out[i] = cloneMessage(out[i])
+		out[i] = out[i].Clone()
 	}
 	return out
-}
-
-func cloneMessage(m winnow.Message) winnow.Message {
-	m.Blocks = slices.Clone(m.Blocks)
-	for i := range m.Blocks {
-		b := &m.Blocks[i]
-		b.Content = cloneMessage(winnow.Message{Blocks: b.Content}).Blocks
-		if b.Media != nil {
-			media := *b.Media
-			b.Media = &media
-		}
-	}
-	return m
 }

@@ -42,7 +42,7 @@ func (s *Session) Handle(ctx context.Context, call winnow.Block) (result winnow.
 			archive = j.archiveWith(arguments.Ref)
 		}
 		result, _ = archive.Handle(call)
-		result = cloneMessage(result)
+		result = result.Clone()
 		return nil
 	})
 	return result, true, err

@@ -53,6 +53,9 @@ func Open(ctx context.Context, r Record, key Key) (*Session, error) {
 	return s, nil
 }
 
+// Key returns the key that the session was opened with.
+func (s *Session) Key() Key { return s.key }
+
 // do runs f in its turn and names the session in its error.
 func (s *Session) do(ctx context.Context, f func() error) error {
 	err := s.turn.Acquire(ctx, 1)

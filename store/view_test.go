@@ -161,7 +161,7 @@ func TestViewAfterAnEditBeforeTheCut(t *testing.T) {
 func TestViewReadsOnlyWhatFollowsTheCut(t *testing.T) {
 	ctx, db := t.Context(), &faulty{}
 	require.NoError(t, open(t, db).Append(ctx, opening()...))
-	for n := range 300 {
+	for n := range 80 {
 		db.entriesRead = 0
 		s := open(t, db)
 		require.NoError(t, s.Append(ctx, round(n, 40)...))

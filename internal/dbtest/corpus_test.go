@@ -41,6 +41,9 @@ func steps(messages []winnow.Message) [][]winnow.Message {
 
 func TestCorpusComesBackEqual(t *testing.T) {
 	requests := conversations(t)
+	for _, req := range requests {
+		req.Messages = req.Messages[:amount(min(len(req.Messages), 12), len(req.Messages))]
+	}
 	dbtest.Each(t, func(t *testing.T, address string) {
 		writer, reader := dbtest.Open(t, address), dbtest.Open(t, address)
 		for name, req := range requests {

@@ -66,7 +66,8 @@ func step(ctx context.Context, s *store.Session, id string, n int, acknowledged 
 	if err := s.Append(ctx, numbered(id, n)); err != nil {
 		return err
 	}
-	if acknowledged(); n%2 == 1 {
+	acknowledged()
+	if n%2 == 1 {
 		return nil
 	}
 	res, err := s.View(ctx, winnow.TokenWindow{}, small)
@@ -99,7 +100,8 @@ func writeForever(ctx context.Context, db store.DB, id string) error {
 func TestKilledWriterLosesNothing(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, address string) {
 		r, total := rand.New(rand.NewPCG(1, 2)), 0
-		for kill := range 100 {
+		kills, early := amount(6, 100), amount(2, 5)
+		for kill := range kills {
 			id := fmt.Sprint("chat", kill/10)
 			cmd := process(t, "write", address, id)
 			stdout, err := cmd.StdoutPipe()
@@ -108,7 +110,7 @@ func TestKilledWriterLosesNothing(t *testing.T) {
 			// The first few die while they start, and perhaps make the tables.
 			lines := bufio.NewReader(stdout)
 			var printed string
-			for kill >= 5 && strings.Count(printed, "\n") < 2 {
+			for kill >= early && strings.Count(printed, "\n") < 2 {
 				line, err := lines.ReadString('\n')
 				require.NoError(t, err)
 				printed += line
@@ -128,13 +130,14 @@ func TestKilledWriterLosesNothing(t *testing.T) {
 			messages := history(t, db, id)
 			require.GreaterOrEqual(t, len(messages), acknowledged)
 			requireNumbered(t, id, messages)
-			if _, err = open(t, db, id).View(t.Context(), winnow.SlidingWindow{Keep: 1000}, winnow.Options{Budget: 1 << 20, Counter: small.Counter}); !errors.Is(err, store.ErrConflict) {
+			_, err = open(t, db, id).View(t.Context(), winnow.SlidingWindow{Keep: 1000}, winnow.Options{Budget: 1 << 20, Counter: small.Counter})
+			if !errors.Is(err, store.ErrConflict) {
 				require.NoError(t, err)
 			}
 			require.NoError(t, closeDB())
 		}
-		t.Logf("%d messages were acknowledged between 100 kills", total)
-		require.GreaterOrEqual(t, total, 95)
+		t.Logf("%d messages were acknowledged between %d kills", total, kills)
+		require.GreaterOrEqual(t, total, kills-early)
 	})
 }
 
@@ -218,7 +221,8 @@ func (r *relay) serve(client net.Conn, host string) {
 	}()
 	for buffer := make([]byte, 4096); err == nil; {
 		var n int
-		if n, err = server.Read(buffer); r.allowance.Add(-int64(n)) < 0 {
+		n, err = server.Read(buffer)
+		if r.allowance.Add(-int64(n)) < 0 {
 			return
 		}
 		_, _ = client.Write(buffer[:n])
@@ -231,7 +235,7 @@ func TestLostConnection(t *testing.T) {
 	link.allowance.Store(plenty)
 	s := open(t, dbtest.Open(t, link.start(t, address)), "chat")
 	r, failures := rand.New(rand.NewPCG(1, 2)), 0
-	const messages = 120
+	messages := amount(30, 120)
 	for n := range messages {
 		// The line drops at any point of a call, also after its commit.
 		link.allowance.Store(r.Int64N(250))
@@ -240,7 +244,8 @@ func TestLostConnection(t *testing.T) {
 			require.ErrorContains(t, err, "postgres: ")
 			failures++
 		}
-		if link.allowance.Store(plenty); !appended {
+		link.allowance.Store(plenty)
+		if !appended {
 			require.NoError(t, s.Append(ctx, numbered("chat", n)))
 		}
 		_, err := s.History(ctx)
@@ -257,7 +262,7 @@ func TestLostConnection(t *testing.T) {
 	require.Equal(t, stored, res.Messages)
 }
 
-const crowd, crowdMessages = 32, 24
+var crowd, crowdMessages = amount(6, 32), amount(6, 24)
 
 // writeInCrowd runs many sessions at once, each of which also adds one message
 // to a session that all of them share.
@@ -271,7 +276,8 @@ func writeInCrowd(ctx context.Context, db store.DB, name string) error {
 				err = step(ctx, s, id, n, func() {})
 			}
 			for err == nil {
-				if s, err = store.Open(ctx, db, sessionKey("shared")); err != nil {
+				s, err = store.Open(ctx, db, sessionKey("shared"))
+				if err != nil {
 					break
 				}
 				if err := s.Append(ctx, winnow.User(id)); !errors.Is(err, store.ErrConflict) {
@@ -284,7 +290,7 @@ func writeInCrowd(ctx context.Context, db store.DB, name string) error {
 	return group.Wait()
 }
 
-func TestSixtyFourSessionsFromTwoProcesses(t *testing.T) {
+func TestManySessionsFromTwoProcesses(t *testing.T) {
 	dbtest.Each(t, func(t *testing.T, address string) {
 		var group errgroup.Group
 		for _, name := range []string{"a", "b"} {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/testkit"
 	"github.com/winnow/winnow/memory"
 	"github.com/winnow/winnow/store"
 )
@@ -17,6 +18,14 @@ import (
 // small is a budget that a few dozen messages pass, with a counter that needs
 // no vocabulary.
 var small = winnow.Options{Budget: 600, Counter: func(text string) int { return len(text) / 4 }}
+
+// amount returns how much of something a test does: little, unless it is to be long.
+func amount(quick, long int) int {
+	if testkit.Long() {
+		return long
+	}
+	return quick
+}
 
 func sessionKey(id string) store.Key { return store.Key{Namespace: "test", User: "ann", ID: id} }
 

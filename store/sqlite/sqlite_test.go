@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/testkit"
 	"github.com/winnow/winnow/store"
 	"github.com/winnow/winnow/store/sqlite"
 )
@@ -103,7 +104,11 @@ func TestDeletingLeavesNoTrace(t *testing.T) {
 	db := open(t, filepath.Join(dir, "winnow.db"))
 	r := rand.New(rand.NewPCG(1, 3))
 	secret := func(user int) string { return fmt.Sprintf("secret-of-%d.", user) }
-	for i := range 300 {
+	sources := 40
+	if testkit.Long() {
+		sources = 300
+	}
+	for i := range sources {
 		user := secret(r.IntN(users))
 		data := func(most int) []byte { return bytes.Repeat([]byte(user), 1+r.IntN(most)) }
 		s := store.Source{Key: store.Key{User: user, ID: fmt.Sprint(r.IntN(40), user)}, Kind: store.KindDocument, Postings: map[string][]byte{}}
