@@ -8,7 +8,9 @@
 // [Session.Fit] in place of [winnow.ApplyStrategy]. One that does not calls
 // [Session.Append] and [Session.View]. Either way the cuts are stored too, so a
 // restart or another machine gives the same view and calls no model.
-// [Session.Handle] answers the model's recall and search tools from the store.
+// [Join] is Open for turns that may overlap, and [Session.SetSystem] replaces
+// the system prompt. [Session.Handle] answers the model's recall and search
+// tools from the store.
 //
 // # Databases
 //

@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -107,12 +108,16 @@ func (m *InMemory) Read(ctx context.Context, r Read) (Log, error) {
 		return Log{}, err
 	}
 	log := Log{Head: h.head()}
-	for i := max(r.From, 0); i < len(h.entries); i++ {
+	for i := max(r.From, 0); i < len(h.entries) && (r.Limit <= 0 || len(log.Entries) < r.Limit); i++ {
 		log.Entries = append(log.Entries, bytes.Clone(h.entries[i]))
 	}
 	if r.Slots {
 		log.Slots = map[string][]byte{}
-		copyNamed(log.Slots, h.named)
+		for name, data := range h.named {
+			if r.SkipSlots == "" || !strings.HasPrefix(name, r.SkipSlots) {
+				log.Slots[name] = bytes.Clone(data)
+			}
+		}
 	}
 	return log, nil
 }

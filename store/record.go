@@ -55,6 +55,12 @@ type Read struct {
 
 	// Slots asks for the slots too.
 	Slots bool
+
+	// Limit, if positive, is the most entries that are wanted, and SkipSlots, if
+	// set, opens the names of slots that are not. Both only save work, so a
+	// Record may ignore them.
+	Limit     int
+	SkipSlots string
 }
 
 // Log answers a [Read].

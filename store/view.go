@@ -197,12 +197,9 @@ func (s *Session) view(ctx context.Context, strategy winnow.Strategy, opts winno
 func (s *Session) advance(ctx context.Context) (*checkpoint, bool, error) {
 	c := s.slots.checkpoint
 	if c != nil && c.Entries < s.head.Len {
-		log, err := s.record.Read(ctx, Read{Key: s.key, From: c.Entries})
+		log, err := s.readAtHead(ctx, Read{From: c.Entries})
 		if err != nil {
 			return nil, false, err
-		}
-		if log.Head != s.head {
-			return nil, false, errMoved
 		}
 		for _, data := range log.Entries {
 			var e entry
@@ -244,16 +241,23 @@ func (s *Session) Observe(ctx context.Context, r winnow.Report, promptTokens int
 	})
 }
 
+// readAtHead reads from the session's log, which must not have moved.
+func (s *Session) readAtHead(ctx context.Context, r Read) (Log, error) {
+	r.Key = s.key
+	log, err := s.record.Read(ctx, r)
+	if err == nil && log.Head != s.head {
+		return Log{}, errMoved
+	}
+	return log, err
+}
+
 func (s *Session) readSlots(ctx context.Context) error {
 	if s.slots != nil {
 		return nil
 	}
-	log, err := s.record.Read(ctx, Read{Key: s.key, From: noEntries, Slots: true})
+	log, err := s.readAtHead(ctx, Read{From: noEntries, Slots: true, SkipSlots: segmentSlots})
 	if err != nil {
 		return err
-	}
-	if log.Head != s.head {
-		return errMoved
 	}
 	read := slots{state: &winnow.State{}}
 	if data, ok := log.Slots[stateSlot]; ok {

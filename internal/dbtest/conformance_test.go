@@ -24,6 +24,23 @@ func TestConformance(t *testing.T) {
 	})
 }
 
+func TestReadLeavesOutWhatIsNotWanted(t *testing.T) {
+	check := func(t *testing.T, db store.Record) {
+		w := store.Write{Key: sessionKey("chat"), Slots: map[string][]byte{"big:1": {1}, "big": {2}, "state": {3}}}
+		for i := range byte(5) {
+			var err error
+			w.Entry = []byte{i}
+			w.After, err = db.Write(t.Context(), w)
+			require.NoError(t, err)
+		}
+		log, err := db.Read(t.Context(), store.Read{Key: w.Key, From: 1, Limit: 2, Slots: true, SkipSlots: "big:"})
+		require.NoError(t, err)
+		require.Equal(t, store.Log{Head: w.After, Entries: [][]byte{{1}, {2}}, Slots: map[string][]byte{"big": {2}, "state": {3}}}, log)
+	}
+	check(t, &store.InMemory{})
+	dbtest.Each(t, func(t *testing.T, address string) { check(t, dbtest.Open(t, address)) })
+}
+
 // direct opens a database past the store.
 func direct(t testing.TB, address string) *sql.DB {
 	driver := "sqlite"

@@ -26,25 +26,40 @@ func (tx *Tx) readLog(r store.Read, log *store.Log) error {
 		return nil
 	}
 	if err == nil && r.From < head.Len {
-		err = tx.Each(`SELECT data FROM winnow_entries WHERE item = ? AND position >= ? ORDER BY position`, []any{head.Serial, r.From}, func(rows *sql.Rows) error {
-			log.Entries = append(log.Entries, nil)
-			return rows.Scan(&log.Entries[len(log.Entries)-1])
-		})
-		if err == nil && len(log.Entries) != head.Len-max(r.From, 0) {
-			err = errors.New("rows of the session are missing from winnow_entries")
-		}
+		err = tx.readEntries(r, log)
 	}
 	if err != nil || !r.Slots {
 		return err
 	}
 	log.Slots = map[string][]byte{}
-	return tx.Each(`SELECT name, data FROM winnow_slots WHERE item = ?`, []any{head.Serial}, func(rows *sql.Rows) error {
+	query, args := `SELECT name, data FROM winnow_slots WHERE item = ?`, []any{head.Serial}
+	if r.SkipSlots != "" {
+		query, args = query+` AND substr(name, 1, ?) <> ?`, append(args, len(r.SkipSlots), blob(r.SkipSlots))
+	}
+	return tx.Each(query, args, func(rows *sql.Rows) error {
 		var name string
 		var data []byte
 		err := rows.Scan(&name, &data)
 		log.Slots[name] = data
 		return err
 	})
+}
+
+func (tx *Tx) readEntries(r store.Read, log *store.Log) error {
+	from := max(r.From, 0)
+	wanted := log.Head.Len - from
+	if r.Limit > 0 {
+		wanted = min(wanted, r.Limit)
+	}
+	query := `SELECT data FROM winnow_entries WHERE item = ? AND position >= ? AND position < ? ORDER BY position`
+	err := tx.Each(query, []any{log.Head.Serial, from, from + wanted}, func(rows *sql.Rows) error {
+		log.Entries = append(log.Entries, nil)
+		return rows.Scan(&log.Entries[len(log.Entries)-1])
+	})
+	if err == nil && len(log.Entries) != wanted {
+		return errors.New("rows of the session are missing from winnow_entries")
+	}
+	return err
 }
 
 // Write implements [store.Record].
