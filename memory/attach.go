@@ -72,6 +72,29 @@ func Attach(ctx context.Context, retrieve Retriever, message winnow.Message, opt
 	return message, hits, nil
 }
 
+// Detach takes a user message apart into what the user typed and the passages
+// that [Attach] or [winnow.Options.Recall] put with it, so that a host can show
+// or store the one without the other. A message that has none comes back as it is.
+func Detach(message winnow.Message) (typed winnow.Message, passages string) {
+	if message.Role != winnow.RoleUser || !slices.ContainsFunc(message.Blocks, holdsPassages) {
+		return message, ""
+	}
+	var blocks []winnow.Block
+	for _, b := range message.Blocks {
+		if holdsPassages(b) {
+			words := withoutPassages(b.Text)
+			passages += strings.TrimSuffix(b.Text, words)
+			if words == "" {
+				continue
+			}
+			b.Text = words
+		}
+		blocks = append(blocks, b)
+	}
+	message.Blocks = blocks
+	return message, passages
+}
+
 func holdsPassages(b winnow.Block) bool {
 	return b.Kind == winnow.BlockText && strings.HasPrefix(b.Text, marker.Passages)
 }

@@ -99,3 +99,19 @@ func TestPassagesAreEvictedFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestDetach(t *testing.T) {
+	question := winnow.User("Any running shoes?")
+	attached, _, err := memory.Attach(t.Context(), fixed("size 39"), question, memory.AttachOptions{})
+	require.NoError(t, err)
+	recalled := winnow.Message{Role: winnow.RoleUser, Blocks: slices.Concat(question.Blocks, winnow.User(marker.Passages+"| size 39\n").Blocks)}
+	for name, message := range map[string]winnow.Message{"attached": attached, "joined": winnow.User(attached.Text()), "recalled": recalled} {
+		typed, passages := memory.Detach(message)
+		require.Equal(t, question, typed, name)
+		require.Contains(t, passages, "size 39", name)
+		require.NotContains(t, passages, "shoes", name)
+	}
+	typed, passages := memory.Detach(question)
+	require.Equal(t, question, typed)
+	require.Empty(t, passages)
+}

@@ -36,12 +36,14 @@ func (m Memory) embed(ctx context.Context, texts []string) ([][]float32, error) 
 	return vectors, nil
 }
 
-// embedSource gives each passage its vector. A text that the source already had
-// keeps the one that was paid for.
-func (m Memory) embedSource(ctx context.Context, s store.Source, texts []string) error {
-	known, err := m.knownVectors(ctx, s)
-	if err != nil {
-		return err
+// embedSource gives each passage its vector. If the source may replace another,
+// a text that the other had keeps the vector that was paid for.
+func (m Memory) embedSource(ctx context.Context, s store.Source, texts []string, replaces bool) error {
+	known := map[string][]float32{}
+	if replaces {
+		if err := m.readVectors(ctx, s, known); err != nil {
+			return err
+		}
 	}
 	var missing []string
 	for _, text := range texts {
@@ -64,20 +66,21 @@ func (m Memory) embedSource(ctx context.Context, s store.Source, texts []string)
 	return nil
 }
 
-func (m Memory) knownVectors(ctx context.Context, s store.Source) (map[string][]float32, error) {
-	known := map[string][]float32{}
+// readVectors adds to known those of the source that s replaces, by their text.
+func (m Memory) readVectors(ctx context.Context, s store.Source, known map[string][]float32) error {
 	items, err := m.Index.List(ctx, store.Filter{Namespace: s.Key.Namespace, User: s.Key.User, Kind: s.Kind, ID: s.Key.ID})
+	items = slices.DeleteFunc(items, func(item store.Item) bool { return item.Kind != s.Kind })
 	if err != nil || len(items) == 0 {
-		return known, err
+		return err
 	}
 	passages, vectors, err := m.get(ctx, m.scope(s.Key.User), places(items[0].Serial, 0, items[0].Len))
 	if err != nil && !errors.Is(err, winnow.ErrNotFound) {
-		return nil, err
+		return err
 	}
 	for i, p := range passages {
 		if len(vectors[i]) > 0 {
 			known[p.text] = vectors[i]
 		}
 	}
-	return known, nil
+	return nil
 }

@@ -123,6 +123,30 @@ func decodeOutline(data []byte) (outline, error) {
 	return o, r.err()
 }
 
+// turnTerm is the term, which no text has, under which a turn's mark is stored.
+const turnTerm = "\x01"
+
+// A turnMark places a source in its conversation. It is zero for all but turns.
+type turnMark struct {
+	conversation string
+	micros       int64
+}
+
+func (t turnMark) encode() []byte {
+	return append(binary.AppendVarint([]byte{format}, t.micros), t.conversation...)
+}
+
+func decodeTurnMark(data []byte) (turnMark, error) {
+	if err := checkFormat(data); err != nil {
+		return turnMark{}, err
+	}
+	micros, size := binary.Varint(data[1:])
+	if size <= 0 {
+		return turnMark{}, errDamaged
+	}
+	return turnMark{string(data[1+size:]), micros}, nil
+}
+
 func encodeOccurrences(list []search.Occurrence) []byte {
 	var data []byte
 	var previous int32

@@ -2,10 +2,10 @@
 // conversations and facts for each user, indexes documents, and attaches what
 // bears on a new message to that message.
 //
-// Search needs no model. It ranks by BM25 over English stems, identifiers, paths
-// and the character pairs of Chinese, Japanese and Korean, and reads a passage
-// in its context: its neighbours, its date and its speaker. With an [Embedder]
-// it fuses in vector search.
+// Search needs no model. It ranks by BM25 over the stems of English and of
+// [Memory.Languages], identifiers, paths and the character pairs of Chinese,
+// Japanese and Korean. It reads a passage in its context: its neighbours, its
+// date and its speaker. With an [Embedder] it fuses in vector search.
 //
 // What is remembered lies in a [store.Index], whose List and Delete show and
 // remove it.
@@ -101,17 +101,13 @@ type Document struct {
 	Time time.Time
 }
 
-// AddConversation remembers a conversation, with each message as a passage.
+// AddConversation remembers a conversation, with each message as a passage. For
+// one that goes on, [Memory.AddTurn] costs less.
 func (m Memory) AddConversation(ctx context.Context, c Conversation) error {
 	if c.User == "" {
 		return errors.New("memory: a conversation needs a user")
 	}
-	d := draft{kind: store.KindConversation, user: c.User, id: c.ID, time: c.Time}
-	for _, message := range c.Messages {
-		if text := ownText(message); text != "" {
-			d.texts = append(d.texts, utterance{message.Role, text})
-		}
-	}
+	d := draft{kind: store.KindConversation, user: c.User, id: c.ID, time: c.Time, texts: utterances(c.Messages)}
 	if d.id == "" {
 		d.id = contentID(c.Time, d.texts)
 	}
@@ -139,6 +135,16 @@ func (m Memory) AddDocument(ctx context.Context, d Document) error {
 		return fmt.Errorf("memory: the title of document %q has %d bytes, and the limit is %d", d.ID, len(d.Title), chunkBytes)
 	}
 	return m.add(ctx, draft{kind: store.KindDocument, user: d.User, id: d.ID, title: d.Title, time: d.Time, texts: []utterance{{text: d.Text}}})
+}
+
+func utterances(messages []winnow.Message) []utterance {
+	var texts []utterance
+	for _, message := range messages {
+		if text := ownText(message); text != "" {
+			texts = append(texts, utterance{message.Role, text})
+		}
+	}
+	return texts
 }
 
 // ownText returns what the user or the assistant said in a message.
@@ -186,7 +192,7 @@ func (m Memory) add(ctx context.Context, d draft) error {
 	}
 	source, texts, err := d.source(m.Namespace)
 	if err == nil && m.Embedder != nil {
-		err = m.embedSource(ctx, source, texts)
+		err = m.embedSource(ctx, source, texts, d.turn == "")
 	}
 	if err == nil {
 		err = m.Index.Put(ctx, source)

@@ -13,7 +13,7 @@ import (
 // Package search scores a passage by its words. These weigh in what memory knows
 // besides: its source, its date and its speaker.
 const (
-	sourceWeight = 0.1  // of the whole source's score, in each passage's
+	sourceWeight = 0.1  // of the whole thread's score, in each passage's
 	dateWeight   = 2.0  // of a date in the query, as against a term that is as rare
 	nameWeight   = 0.02 // of a speaker's name as a term of a conversation
 	tellingBonus = 0.15 // for each sign that a passage tells something
@@ -24,18 +24,23 @@ const (
 type candidate struct {
 	serial int64
 	outline
+	turn     turnMark
 	postings map[string][]search.Occurrence // of the query's terms
 
-	score  float64   // of the source as a whole
-	date   float64   // for being of the time that the query gives
-	scores []float64 // of each passage; nil while all are zero
-	direct []bool    // which passages hold a term themselves
+	thread *thread
+	start  int // the position of its first passage in the thread
+
+	date float64 // its score for being of the time that the query gives
 }
 
 // read takes in a posting. c is nil if the posting's source has no outline.
 func (c *candidate) read(p store.Posting) (err error) {
 	if c == nil {
 		return errDamaged
+	}
+	if p.Term == turnTerm {
+		c.turn, err = decodeTurnMark(p.Data)
+		return err
 	}
 	if c.postings == nil {
 		c.postings = map[string][]search.Occurrence{}
@@ -44,10 +49,13 @@ func (c *candidate) read(p store.Posting) (err error) {
 	return err
 }
 
-func (c *candidate) touch() {
-	if c.scores == nil {
-		c.scores, c.direct = make([]float64, len(c.passages)), make([]bool, len(c.passages))
+// scores returns its part of the thread's scores, and of which are direct.
+func (c *candidate) scores() (scores []float64, direct []bool) {
+	if c.thread.scores == nil {
+		return nil, nil
 	}
+	end := c.start + len(c.passages)
+	return c.thread.scores[c.start:end], c.thread.direct[c.start:end]
 }
 
 // messageAt returns the place of the first passage of a passage's message.
@@ -62,6 +70,7 @@ func (c *candidate) messageAt(position int) store.Place {
 type ranker struct {
 	sources  []*candidate // newest first, which settles ties
 	bySerial map[int64]*candidate
+	threads  []*thread
 	totals   search.Totals
 }
 
@@ -90,6 +99,7 @@ func newRanker(postings []store.Posting) (*ranker, error) {
 			return nil, fmt.Errorf("item %d: %w", p.Serial, err)
 		}
 	}
+	r.threads = joinThreads(r.sources)
 	slices.SortFunc(r.sources, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(b.day, a.day), cmp.Compare(b.serial, a.serial))
 	})
@@ -104,7 +114,7 @@ type scored struct {
 
 // rank returns the best passages for a query, one for each message.
 func (r *ranker) rank(text string, query search.Query, limit int) []scored {
-	about := subjects(text, r.sources)
+	about := subjects(text, r.threads)
 	names := map[string]bool{}
 	for _, s := range about {
 		for _, term := range new(search.Analyzer).Query(s.text).Terms() {
@@ -119,28 +129,31 @@ func (r *ranker) rank(text string, query search.Query, limit int) []scored {
 }
 
 func (r *ranker) addWord(key search.Key, isName bool) {
-	lists, holders := make([][]search.Occurrence, len(r.sources)), 0
-	for i, c := range r.sources {
-		lists[i] = key.Occurrences(func(term string) []search.Occurrence { return c.postings[term] })
+	lists, holders := make([][]search.Occurrence, len(r.threads)), 0
+	for i, t := range r.threads {
+		lists[i] = key.Occurrences(func(term string) []search.Occurrence { return t.postings[term] })
 		holders += len(lists[i])
 	}
+	if r.totals.TooCommon(key, holders) {
+		return
+	}
 	rarity := key.Weight * r.totals.Rarity(float64(holders))
-	for i, c := range r.sources {
+	for i, t := range r.threads {
 		if len(lists[i]) == 0 {
 			continue
 		}
 		weight := rarity
-		if isName && c.passages[0].speaker != nobody {
+		if isName && t.spoken {
 			weight *= nameWeight
 		}
-		c.touch()
+		t.touch()
 		total := 0
 		for _, o := range lists[i] {
 			total += int(o.Count)
-			c.direct[o.Position] = true
+			t.direct[o.Position] = true
 		}
-		r.totals.Spread(lists[i], c.lengths, func(position int, worth float64) { c.scores[position] += weight * worth })
-		c.score += weight * search.Saturated(float64(total))
+		r.totals.Spread(lists[i], t.lengths, func(position int, worth float64) { t.scores[position] += weight * worth })
+		t.score += weight * search.Saturated(float64(total))
 	}
 }
 
@@ -158,7 +171,7 @@ func (r *ranker) addDates(periods []period) {
 	for _, c := range r.sources {
 		c.date *= dateWeight * r.totals.Rarity(near)
 		if c.date > 0 {
-			c.touch()
+			c.thread.touch()
 		}
 	}
 }
@@ -166,32 +179,34 @@ func (r *ranker) addDates(periods []period) {
 func (r *ranker) best(about []subject, limit int) []scored {
 	bestDirect := 0.0
 	for _, c := range r.sources {
-		if c.scores == nil {
+		scores, direct := c.scores()
+		if scores == nil {
 			continue
 		}
-		side := sideAskedAbout(about, c.names)
+		side := sideAskedAbout(about, c.thread.names)
 		for i, p := range c.passages {
-			if c.scores[i] == 0 && c.date == 0 {
+			if scores[i] == 0 && c.date == 0 {
 				continue
 			}
-			c.scores[i] = (c.scores[i] + sourceWeight*c.score + c.date) * (1 + tellingBonus*float64(p.telling))
+			scores[i] = (scores[i] + sourceWeight*c.thread.score + c.date) * (1 + tellingBonus*float64(p.telling))
 			if side != nobody && p.speaker == side.other() {
-				c.scores[i] *= otherSpeaker
+				scores[i] *= otherSpeaker
 			}
-			if c.direct[i] {
-				bestDirect = max(bestDirect, c.scores[i])
+			if direct[i] {
+				bestDirect = max(bestDirect, scores[i])
 			}
 		}
 	}
 	top := leaders{limit: limit}
 	for _, c := range r.sources {
 		var message store.Place
-		for i, score := range c.scores {
+		scores, direct := c.scores()
+		for i, score := range scores {
 			if !c.passages[i].continues {
 				message = store.Place{Serial: c.serial, Position: i}
 			}
 			// The first hit always holds a term itself, if any passage does.
-			if !c.direct[i] && bestDirect > 0 {
+			if !direct[i] && bestDirect > 0 {
 				score = min(score, math.Nextafter(bestDirect, 0))
 			}
 			top.offer(scored{store.Place{Serial: c.serial, Position: i}, message, score})

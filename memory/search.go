@@ -102,7 +102,7 @@ func (m Memory) search(ctx context.Context, q Query) ([]Hit, error) {
 	if q.Unasked {
 		query = analyzer.Telling(q.Text)
 	}
-	find := store.Query{Scope: m.scope(q.User), Terms: append(query.Terms(), outlineTerm)}
+	find := store.Query{Scope: m.scope(q.User), Terms: append(query.Terms(), outlineTerm, turnTerm)}
 	depth := q.Top
 	if m.Embedder != nil {
 		vectors, err := m.embed(ctx, []string{q.Text})

@@ -21,6 +21,7 @@ type draft struct {
 	user, id, title string
 	time            time.Time
 	texts           []utterance
+	turn            string // for a turn, what tells it from the others of its conversation
 	languages       []string
 }
 
@@ -68,6 +69,10 @@ func (d draft) source(namespace string) (store.Source, []string, error) {
 		}
 	}
 	s.Postings = map[string][]byte{outlineTerm: o.encode()}
+	if d.turn != "" {
+		s.Kind += store.Kind("/" + d.turn)
+		s.Postings[turnTerm] = turnMark{d.id, d.time.UnixMicro()}.encode()
+	}
 	for term, list := range postings {
 		s.Postings[term] = encodeOccurrences(*list)
 	}

@@ -25,6 +25,9 @@ const (
 	// shortLetters is the length up to which words are common in any language.
 	shortLetters = 2
 
+	// doubtfulLetters is the length up to which a word may well be common.
+	doubtfulLetters = 4
+
 	// soundPairs is how many pairs in a row make a word, in an alphabet that is
 	// written without spaces.
 	soundPairs = 3
@@ -40,6 +43,9 @@ type Key struct {
 
 	Class  Class
 	Weight float64
+
+	// doubtful marks a word that may be a common one of a language with no list.
+	doubtful bool
 }
 
 // A Query is the words to search by.
@@ -87,6 +93,7 @@ func (a *Analyzer) Telling(text string) Query {
 	text = Bounded(text)
 	common := a.commonTerms(text)
 	all := keys(a.Terms(thaiGrammar.Replace(text)))
+	known := len(common) > 0 || slices.ContainsFunc(all, func(k Key) bool { return k.Class == Stop })
 	var telling Query
 	var pairs []string // the latest of an alphabet without spaces
 	for _, k := range all {
@@ -102,6 +109,7 @@ func (a *Analyzer) Telling(text string) Query {
 			}
 			k.With = pairs[len(pairs)-soundPairs : len(pairs)-1]
 		}
+		k.doubtful = !known && unicode.IsLetter(first) && !unspaced(first) && utf8.RuneCountInString(own) <= doubtfulLetters
 		telling = append(telling, k)
 	}
 	return telling

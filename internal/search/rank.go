@@ -89,6 +89,13 @@ func (t Totals) Rarity(n float64) float64 {
 	return math.Log(1 + (float64(t.Passages)-n+0.5)/(n+0.5))
 }
 
+// TooCommon reports whether a word that n passages have is to be passed over. In
+// a language whose common words are not listed, it goes by how many have it.
+func (t Totals) TooCommon(k Key, n int) bool {
+	const fewest, oneIn = 3, 4
+	return k.doubtful && n >= fewest && n*oneIn > t.Passages
+}
+
 // Saturated is what a term is worth that occurs count times, where once is 1.
 func Saturated(count float64) float64 { return count * (saturation + 1) / (count + saturation) }
 
