@@ -1,10 +1,16 @@
+// Getting back what left the window: by reference, by search and unasked.
+
 package winnow
 
 import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"iter"
+	"math"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/winnow/winnow/internal/clip"
 	"github.com/winnow/winnow/internal/marker"
@@ -129,4 +135,257 @@ func (a Archive) page(ref string, from json.Number) (text string, media []Block,
 		text += fmt.Sprintf("\n[Bytes %d to %d of %d. For more, call recall with offset %d.]", offset, end, len(whole), end)
 	}
 	return text, media, nil
+}
+
+// The names of the tools that winnow defines for the model.
+const (
+	recallTool = "recall"
+	searchTool = "search_history"
+	markTool   = "mark_important"
+)
+
+// Tools returns the tools that winnow defines for the model: recall, which
+// reads what a pointer stands for; search_history; and mark_important. Declare
+// any of them in the request, and answer their calls with [Archive.Handle].
+// Package wire writes them in each provider's form.
+func Tools() []Tool {
+	return []Tool{{
+		Name: recallTool,
+		Description: "Read the original of something that was evicted, clipped or folded out of this conversation, by the ref " +
+			"in its note. It shows things as they were then. A long original comes a page at a time.",
+		Schema: json.RawMessage(`{"type":"object","properties":{` +
+			`"ref":{"type":"string","description":"The ref, exactly as the note gives it."},` +
+			`"offset":{"type":"integer","description":"Where to read from, as a previous page or a search says. Default 0."}` +
+			`},"required":["ref"]}`),
+	}, {
+		Name:        searchTool,
+		Description: "Search the whole of this conversation, including what is no longer shown. Returns the best matching lines, each with a ref.",
+		Schema: json.RawMessage(`{"type":"object","properties":{` +
+			`"query":{"type":"string","description":"Words, names or ids to look for."}` +
+			`},"required":["query"]}`),
+	}, {
+		Name:        markTool,
+		Description: "Keep a decision, constraint or fact in view when older messages are removed. Use it sparingly.",
+		Schema: json.RawMessage(`{"type":"object","properties":{` +
+			`"note":{"type":"string","description":"What must be remembered, complete in itself."},` +
+			`"quote":{"type":"string","description":"A few exact words of an earlier message, to keep that message whole too."}` +
+			`},"required":["note"]}`),
+	}}
+}
+
+// toolArguments are those of all three tools.
+type toolArguments struct {
+	Ref    string      `json:"ref"`
+	Offset json.Number `json:"offset"`
+	Query  string      `json:"query"`
+	Note   string      `json:"note"`
+	Quote  string      `json:"quote"`
+}
+
+// recallHint returns the sentence that names the recall tool, with a space
+// before it, if the request declares that tool.
+func recallHint(tools []Tool) string {
+	if slices.ContainsFunc(tools, func(t Tool) bool { return t.Name == recallTool }) {
+		return " To read it, call recall with the ref."
+	}
+	return ""
+}
+
+const maxHits, maxTerms, excerptBytes = 10, 16, 240
+
+// A hit is the stretch of a block that has most of a query's terms.
+type hit struct {
+	m      *Message
+	b      *Block
+	offset int
+	terms  uint // a bit for each term in the stretch
+}
+
+// Search returns what the search_history tool answers: the lines that best
+// match the query's words, each with the reference to what holds it. Any query
+// is just words, in any case.
+func (a Archive) Search(query string) string {
+	terms := searchTerms(query)
+	hits, holders := a.find(terms)
+	if len(hits) == 0 {
+		return "Nothing in the conversation matches."
+	}
+	// Rare terms count for more, and newer hits win ties.
+	score := func(h hit) (sum float64) {
+		for t := range terms {
+			if h.terms&(1<<t) != 0 {
+				sum += math.Log(1 + float64(len(a.History))/float64(holders[t]))
+			}
+		}
+		return sum
+	}
+	slices.Reverse(hits)
+	slices.SortStableFunc(hits, func(x, y hit) int { return cmp.Compare(score(y), score(x)) })
+
+	var s strings.Builder
+	room, listed := a.pageTokens(), map[string]bool{}
+	for _, h := range hits {
+		excerpt := clip.Line(h.b.original()[h.offset:], excerptBytes)
+		if listed[excerpt] {
+			continue
+		}
+		entry := transcriptEntry(fmt.Sprintf("%s; ref %s, offset %d", speaker(h.m, h.b), h.b.ref(), h.offset), excerpt)
+		if room -= (Input{}).Count(entry); len(listed) == maxHits || room < 0 && len(listed) > 0 {
+			break
+		}
+		listed[excerpt] = true
+		s.WriteString(entry)
+	}
+	return s.String()
+}
+
+func searchTerms(query string) []string {
+	var terms []string
+	for word := range strings.FieldsSeq(strings.ToLower(query)) {
+		word = strings.TrimFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+		if word != "" && len(terms) < maxTerms && !slices.Contains(terms, word) {
+			terms = append(terms, word)
+		}
+	}
+	return terms
+}
+
+// find returns a hit for each block with any of the terms, and the number of
+// blocks that hold each term. It skips the model's own recalls and searches.
+func (a Archive) find(terms []string) (hits []hit, holders []int) {
+	_, history := SplitSystem(a.History)
+	own := map[place]bool{}
+	for _, p := range pairUp(history) {
+		if p.call != nowhere {
+			if name := history[p.call.msg].Blocks[p.call.block].Name; name == recallTool || name == searchTool {
+				own[p.call], own[p.result] = true, true
+			}
+		}
+	}
+	holders = make([]int, len(terms))
+	for i := range history {
+		for j := range history[i].Blocks {
+			b := &history[i].Blocks[j]
+			if own[place{i, j}] || b.Kind == BlockOpaque && b.Text == "" {
+				continue
+			}
+			best, all := bestStretch(b.original(), terms)
+			for t := range terms {
+				holders[t] += int(all >> t & 1)
+			}
+			if best.m, best.b = &history[i], b; all != 0 {
+				hits = append(hits, best)
+			}
+		}
+	}
+	return hits, holders
+}
+
+// bestStretch looks at each line of text, and at a long one in overlapping
+// parts. It also returns the terms that are anywhere in text.
+func bestStretch(text string, terms []string) (best hit, all uint) {
+	most := 0
+	for offset := 0; offset < len(text); {
+		stretch := clip.Head(text[offset:], excerptBytes)
+		step := max(len(clip.Head(stretch, excerptBytes/2)), 1)
+		if end := strings.IndexByte(stretch, '\n'); end >= 0 {
+			stretch, step = stretch[:end], end+1
+		}
+		var found uint
+		n, lower := 0, strings.ToLower(stretch)
+		for t, term := range terms {
+			if strings.Contains(lower, term) {
+				found, n = found|1<<t, n+1
+			}
+		}
+		if all |= found; n > most {
+			best, most = hit{offset: offset, terms: found}, n
+		}
+		offset += step
+	}
+	return best, all
+}
+
+const (
+	labelUser      = "user"
+	labelAssistant = "assistant"
+	labelSummary   = "earlier summary"
+)
+
+// transcript yields who said what in messages, block by block, without thinking.
+func transcript(messages []Message) iter.Seq2[string, string] {
+	return func(yield func(label, text string) bool) {
+		for i := range messages {
+			m := &messages[i]
+			for j := range m.Blocks {
+				b := &m.Blocks[j]
+				if b.Kind != BlockThinking && !m.isFiller() && !yield(speaker(m, b), b.original()) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// speaker says where a block came from.
+func speaker(m *Message, b *Block) string {
+	switch {
+	case b.Kind == BlockToolCall:
+		return "assistant calls " + clip.Line(b.Name, 64)
+	case b.Kind == BlockToolResult && b.IsError:
+		return "tool output, failed"
+	case b.Kind == BlockToolResult, m.Role == RoleTool:
+		return "tool output"
+	case b.Kind == BlockOpaque:
+		return "provider data"
+	case b.Kind == BlockThinking:
+		return "assistant thinks"
+	case b.isDigest():
+		return labelSummary
+	case b.isPassages():
+		return "retrieved passages"
+	}
+	return string(m.Role)
+}
+
+// original returns the block's content as text.
+func (b *Block) original() string {
+	switch {
+	case b.Kind == BlockToolCall:
+		return b.Arguments
+	case b.Kind == BlockMedia:
+		return "(" + mediaName(b.Media) + ")"
+	case b.Kind == BlockOpaque && b.Text == "":
+		return b.Data
+	}
+	return b.Text
+}
+
+func transcriptEntry(label, text string) string { return "[" + label + "]\n" + quoted(text) + "\n" }
+
+// quoteReach is how many messages back a mark_important call can quote.
+const quoteReach = 500
+
+// flagMarked flags each message that calls mark_important, and the message
+// that the call quotes.
+func flagMarked(messages []Message) {
+	for i := range messages {
+		for j := range messages[i].Blocks {
+			b := &messages[i].Blocks[j]
+			if b.Kind != BlockToolCall || b.Name != markTool {
+				continue
+			}
+			messages[i].Important = true
+			var a toolArguments
+			if json.Unmarshal([]byte(b.Arguments), &a) != nil || a.Quote == "" {
+				continue
+			}
+			for k := i - 1; k >= max(i-quoteReach, 0); k-- {
+				if !messages[k].isDigest() && strings.Contains(messages[k].Text(), a.Quote) {
+					messages[k].Important = true
+					break
+				}
+			}
+		}
+	}
 }

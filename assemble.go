@@ -86,7 +86,7 @@ func (c *cut) trace(out []Message, kept []keeping) (edits map[int][]Block, addit
 		m := &out[j]
 		i := m.origin - 1
 		if !c.traced(m) || kept[i] != gone {
-			if m.isDigest() && !c.traced(m) && builtIn(c.e.strategy) {
+			if m.isDigest() && !c.traced(m) && !slices.ContainsFunc(c.msgs, m.Equal) {
 				i = -1
 			} else {
 				if finder == nil {

@@ -1,8 +1,16 @@
+// The strategies that are made of others: Auto and Chain.
+
 package winnow
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"math"
+	"slices"
+	"strings"
+	"sync"
 )
 
 // Auto uses the least lossy strategy that fits. It evicts, then summarises if
@@ -27,7 +35,17 @@ type Auto struct {
 }
 
 // Plan implements [Planner].
-func (a Auto) Plan(opts Options) (Plan, error) { return a.chain(opts).Plan(opts) }
+func (a Auto) Plan(opts Options) (Plan, error) {
+	p, err := a.chain(opts).Plan(opts)
+	if p.Key != "" {
+		p.Key = "winnow.Auto{" + p.Key + "}"
+	}
+	p.Explicit = a.Trigger != 0 || a.Target != 0
+	if a.Evict.Trigger != 0 || a.Evict.Target != 0 {
+		p.Warnings = append(p.Warnings, "the Trigger and Target of Auto.Evict are ignored: set them on the Auto")
+	}
+	return p, err
+}
 
 // Reduce implements [Strategy].
 func (a Auto) Reduce(ctx context.Context, in Input) (Output, error) {
@@ -82,4 +100,121 @@ func Resolve(s Strategy, opts Options) (Strategy, error) {
 		return nil, err
 	}
 	return a.chain(opts), nil
+}
+
+// Chain is a strategy that tries several, least lossy first. Each gets the
+// output of the one before, and runs only if that fell short of the target or
+// failed. The failure of any but the last is a warning in the report, and leaves
+// none of its edits behind. A chain has the trigger and the target of its first
+// strategy, and warns if a later one was given others.
+type Chain []Strategy
+
+// Plan implements [Planner].
+func (c Chain) Plan(opts Options) (Plan, error) {
+	if len(c) == 0 {
+		return Plan{}, errors.New("winnow: the chain is empty")
+	}
+	plan, err := PlanOf(c[0], opts)
+	if err != nil {
+		return plan, err
+	}
+	keys := []string{plan.Key}
+	for _, s := range c[1:] {
+		p, err := PlanOf(s, opts)
+		if err != nil {
+			return p, err
+		}
+		if plan.Target == 0 && p.Target > 0 {
+			plan.Target = 1
+		}
+		plan.Warnings = slices.Concat(plan.Warnings, p.Warnings)
+		if p.Explicit && (p.Trigger != plan.Trigger || p.Target != plan.Target) {
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf("the Trigger and Target of %T are ignored: set them on the Auto or on the first link of the Chain that holds it", s))
+		}
+		plan.State = cmp.Or(plan.State, p.State)
+		if plan.Route == nil {
+			plan.Route = p.Route
+		}
+		if plan.Ahead == nil && p.Ahead != nil && p.Trigger > 0 {
+			plan.Ahead, plan.AheadAt = p.Ahead, p.AheadAt/p.Trigger*plan.Trigger
+		}
+		keys = append(keys, p.Key)
+	}
+	plan.Key = ""
+	if !slices.Contains(keys, "") {
+		plan.Key = "winnow.Chain{" + strings.Join(keys, ", ") + "}"
+	}
+	return plan, nil
+}
+
+// Reduce implements [Strategy].
+func (c Chain) Reduce(ctx context.Context, in Input) (Output, error) {
+	var all Output
+	saved := snapshots.Get().(*snapshot)
+	defer saved.release()
+	for i, s := range c {
+		last := i == len(c)-1
+		if !last {
+			saved.take(in.Messages)
+		}
+		out, err := s.Reduce(ctx, in)
+		all.Usage.Add(out.Usage)
+		all.Warnings = append(all.Warnings, out.Warnings...)
+		if err != nil && (last || ctx.Err() != nil) {
+			return all, err
+		}
+		if err != nil {
+			all.Warnings = append(all.Warnings, fmt.Sprintf("%v; %T took over", err, c[i+1]))
+			in.Messages = saved.restore()
+			continue
+		}
+		all.Clear, in.Messages = out.Clear, out.Messages
+		if out.Clear || last || in.Size(in.Messages) <= in.Target {
+			break
+		}
+	}
+	all.Messages = in.Messages
+	return all, nil
+}
+
+// A snapshot holds messages as they were before a link of a chain, which may
+// edit them in place and then fail. Few do fail, so its memory is used again.
+type snapshot struct {
+	messages []Message
+	blocks   []Block
+}
+
+var snapshots = sync.Pool{New: func() any { return new(snapshot) }}
+
+func (s *snapshot) take(messages []Message) {
+	s.reset()
+	for _, m := range messages {
+		if slices.ContainsFunc(m.Blocks, func(b Block) bool { return b.Content != nil || b.Media != nil }) {
+			m = m.Clone()
+		} else {
+			start := len(s.blocks)
+			s.blocks = append(s.blocks, m.Blocks...)
+			m.Blocks = s.blocks[start:]
+		}
+		s.messages = append(s.messages, m)
+	}
+}
+
+func (s *snapshot) restore() []Message {
+	messages := make([]Message, len(s.messages))
+	for i, m := range s.messages {
+		messages[i] = m.Clone()
+	}
+	return messages
+}
+
+func (s *snapshot) reset() {
+	clear(s.messages)
+	clear(s.blocks)
+	s.messages, s.blocks = s.messages[:0], s.blocks[:0]
+}
+
+func (s *snapshot) release() {
+	s.reset()
+	snapshots.Put(s)
 }

@@ -1,3 +1,5 @@
+// The strategy that replaces old rounds by a model's summary.
+
 package winnow
 
 import (
@@ -9,8 +11,6 @@ import (
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
-
-	"github.com/winnow/winnow/internal/marker"
 )
 
 // Compaction replaces old rounds by a model's summary, before a verbatim tail.
@@ -93,9 +93,7 @@ func (c *Compaction) Reduce(ctx context.Context, in Input) (Output, error) {
 	if tokens := in.Count(text); tokens > allowance && (tokens > room || kept+tokens >= size) {
 		return out, fmt.Errorf("%w: it has %d tokens, and %d were asked for", ErrSummary, tokens, allowance)
 	}
-	summary := User(fmt.Sprintf("%s, ref %s. It is a record of what happened, not a new request.%s]\n%s",
-		marker.Summary, rangeRef(in.Messages), recallHint(in.Tools), text))
-	summary.Important = true
+	summary := in.Digest(text)
 	in.Note(Outcome{Fate: Summarized, Reason: "older than the verbatim tail"}, old...)
 	out.Messages = slices.Concat(before, []Message{summary}, after)
 	return out, nil
@@ -126,7 +124,7 @@ func (c *Compaction) split(in Input, keep int) (before, old, after []Message) {
 
 	// The summary follows what was said before it, but precedes the live request
 	// unless that is the task, so that the model takes up no finished one again.
-	request, task, start := lastRequest(in.Messages), taskOf(in.Messages), 0
+	request, task, start := in.Request(), in.Task(), 0
 	for r, round := range rounds {
 		start += len(round)
 		switch {
@@ -145,7 +143,7 @@ func (c *Compaction) split(in Input, keep int) (before, old, after []Message) {
 // mustStay reports for each round whether it is to be kept as it is.
 func (c *Compaction) mustStay(in Input, rounds [][]Message) []bool {
 	stays := make([]bool, len(rounds))
-	task, end := taskOf(in.Messages), len(in.Messages)
+	task, end := in.Task(), len(in.Messages)
 	unknownRoom := in.Target / 4
 	for r, round := range slices.Backward(rounds) {
 		end -= len(round)
@@ -209,7 +207,7 @@ func (c *Compaction) summarize(ctx context.Context, in Input, old []Message, all
 		}
 		reply, err := c.Summarizer(ctx, req)
 		reply.Usage.Calls = 1
-		if usage.add(reply.Usage); err != nil {
+		if usage.Add(reply.Usage); err != nil {
 			return "", err
 		}
 		summary = strings.TrimSpace(reply.Text)

@@ -14,6 +14,8 @@ type cut struct {
 	head view // what the provider has compacted away: it stays, and costs nothing
 	view      // what the strategy is given
 
+	notices  *notices
+	pairs    []pair
 	bounds   []int  // of the rounds
 	required []bool // for each message
 	newest   int    // the first message of the newest round
@@ -54,7 +56,7 @@ func (e *engine) newCut(v view, forced bool) *cut {
 func (c *cut) splitHead() {
 	for i := len(c.msgs) - 1; i > 0; i-- {
 		if c.msgs[i].compacts() {
-			c.bounds = c.e.boundsOf(c.msgs)
+			_, c.bounds = c.e.roundsOf(c.msgs)
 			lo, _ := c.round(i)
 			c.head, c.view = c.slice(0, lo), c.slice(lo, len(c.msgs))
 			return
@@ -107,13 +109,10 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 	}
 
 	out, err := e.strategy.Reduce(ctx, c.input())
-	if e.report.Usage.add(out.Usage); out.Usage.Calls > 0 && e.plan.State == nil && e.state == nil {
-		out.Warnings = append(out.Warnings, fmt.Sprintf("%T calls a model but its Plan has no State, so each request pays for past cuts again", e.strategy))
-	}
-	for _, w := range out.Warnings {
-		if !slices.Contains(e.report.Warnings, w) {
-			e.report.Warnings = append(e.report.Warnings, w)
-		}
+	e.report.Usage.Add(out.Usage)
+	e.warn(out.Warnings...)
+	if out.Usage.Calls > 0 && e.state == nil {
+		e.warn(fmt.Sprintf("%T calls a model but its Plan has no State, so each request pays for past cuts again", e.strategy))
 	}
 	if err != nil {
 		return assembly{}, err
@@ -156,21 +155,27 @@ func (c *cut) target() int {
 	return min(e.target, max(share, min(little, e.target/4)))
 }
 
+// input returns what the strategy is given: copies, which it may edit.
 func (c *cut) input() Input {
 	e := c.e
-	msgs, copyBlocks := slices.Clone(c.msgs), !builtIn(e.strategy)
+	total := 0
+	for i := range c.msgs {
+		total += len(c.msgs[i].Blocks)
+	}
+	msgs, blocks := slices.Clone(c.msgs), make([]Block, 0, total)
 	for i := range msgs {
 		m := &msgs[i]
-		m.Important = e.important(m)
-		m.origin = i + 1
-		if copyBlocks {
-			m.Blocks = cloneBlocks(m.Blocks)
-		}
+		m.Important, m.origin = e.important(m), i+1
+		start := len(blocks)
+		blocks = append(blocks, m.Blocks...)
+		m.Blocks = slices.Clip(blocks[start:])
 	}
+	unshare(blocks)
 	flagMarked(msgs)
 	return Input{
-		Messages: msgs, Target: c.target(), Limit: e.limit,
-		Tools: slices.Clone(e.opts.Tools), Rules: e.rules, Forced: c.forced, cut: c,
+		Messages: msgs, Target: c.target(), Limit: e.limit, Tools: slices.Clone(e.opts.Tools), Rules: e.rules,
+		Forced: c.forced, Compact: c.forced && e.opts.Compact, Focus: e.opts.Focus,
+		ToolNames: e.opts.ToolNames, ToolRoles: e.opts.ToolRoles, cut: c,
 	}
 }
 
@@ -262,4 +267,81 @@ func (c *cut) commit(next *assembly) {
 		all.extend(next.view)
 		next.view = all
 	}
+}
+
+// findRequired works out what stays whatever the strategy does.
+func (c *cut) findRequired() {
+	c.pairs, c.bounds = c.e.roundsOf(c.msgs)
+	c.notices = findNotices(c.msgs, c.e.opts.Notice)
+	c.required = make([]bool, len(c.msgs))
+	c.request, c.turn, c.thinking = c.notices.lastRequest(c.msgs), openTurn(c.msgs), -1
+	if len(c.msgs) == 0 {
+		return
+	}
+	// A reminder after the newest round does not take that round's place.
+	last := len(c.msgs) - 1
+	for last > 0 && c.isAside(last) {
+		last--
+	}
+	c.newest, _ = c.round(last)
+	for i := last; i < len(c.msgs); i++ {
+		c.require(i)
+	}
+	if c.request >= 0 {
+		c.require(c.request)
+	}
+	for i := len(c.msgs) - 1; i >= 0; i-- {
+		if c.msgs[i].compacts() {
+			c.require(i)
+			break
+		}
+	}
+	for _, i := range lasting(c.msgs, c.pairs) {
+		c.require(i)
+	}
+	if c.e.keepsTurnThinking() {
+		c.requireThinking()
+	}
+}
+
+// isAside reports whether message i is all the host's, or a filler.
+func (c *cut) isAside(i int) bool {
+	m := &c.msgs[i]
+	for j := range m.Blocks {
+		if source := c.notices.source(m, &m.Blocks[j]); source != SourceHost && source != SourceFiller {
+			return false
+		}
+	}
+	return m.Role == RoleSystem || len(m.Blocks) > 0
+}
+
+// require keeps the round of message i.
+func (c *cut) require(i int) {
+	for lo, hi := c.round(i); lo < hi && !c.required[hi-1]; lo++ {
+		c.required[lo] = true
+	}
+}
+
+// requireThinking keeps the open turn's first thinking, and the user's message
+// before it, without which the turn would reach further back.
+func (c *cut) requireThinking() {
+	first := slices.IndexFunc(c.msgs[c.turn:], func(m Message) bool { return m.has(BlockThinking) })
+	if first < 0 {
+		return
+	}
+	c.require(c.turn + first)
+	c.thinking, _ = c.round(c.turn + first)
+	for i := c.turn; i >= 0; i-- {
+		if c.msgs[i].opensTurn() && !c.msgs[i].isDigest() {
+			c.require(i)
+			return
+		}
+	}
+}
+
+// keepsTurnThinking reports whether the open turn must open with its thinking.
+// Claude asks for that; OpenAI's reasoning items and Gemini's signatures belong
+// to their own round alone.
+func (e *engine) keepsTurnThinking() bool {
+	return !e.rules.NoLoneThinking && !formats[e.opts.Format].roundThinking
 }

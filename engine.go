@@ -2,14 +2,12 @@ package winnow
 
 import (
 	"fmt"
-	"math"
 	"slices"
 )
 
 const (
 	assumedBudget = 128_000
 	marginPercent = 5
-	unlimited     = math.MaxInt32 / 2
 )
 
 // An engine is one call of ApplyStrategy. It counts in the meter's own tokens:
@@ -26,8 +24,9 @@ type engine struct {
 	history []Message
 	draft   *draft
 	system  []Message
-	source  view  // the repaired history, without its system prompt
-	bounds  []int // of the source's rounds
+	source  view   // the repaired history, without its system prompt
+	pairs   []pair // in the source
+	bounds  []int  // of the source's rounds
 
 	fixed  int // tokens of the system prompt, the tools and the overhead
 	before int // tokens of the history as it was given
@@ -78,8 +77,9 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	opts.ForceCut = opts.ForceCut || opts.Compact
 	e := &engine{strategy: s, opts: opts, rules: *opts.Rules, meter: newMeter(given), state: opts.State, history: history}
-	if e.plan, err = planOf(s, opts); err != nil {
+	if e.plan, err = PlanOf(s, opts); err != nil {
 		return nil, err
 	}
 	if p, bad := malformed(history); bad {
@@ -92,7 +92,7 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 
 	e.draft = repair(history, e.rules)
 	e.system, e.source.msgs = SplitSystem(e.draft.msgs)
-	e.bounds = e.draft.bounds(len(e.system))
+	e.pairs, e.bounds = e.draft.rounds(len(e.system))
 	e.source.costs = e.meter.costs(e.source.msgs)
 	e.source.index = make([]int, len(e.source.msgs))
 	rough := false
@@ -111,6 +111,7 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 	}
 	estimated := !e.meter.exact || fixed.rough || e.scale != 1
 	e.report = Report{Exact: !estimated && !rough, Before: e.scaled(e.before), Model: opts.Model}
+	e.warn(e.plan.Warnings...)
 	e.setBudget(given.inputCap(), estimated)
 	return e, nil
 }
@@ -141,10 +142,16 @@ func (e *engine) setBudget(inputCap int, estimated bool) {
 	e.schedule = newSchedule(e.plan, e.unscaled(planned), e.unscaled(r.Budget), e.fixed)
 }
 
-func (e *engine) scaled(tokens int) int { return scaleUp(tokens, e.scale) }
+// warn adds to the report those warnings that it lacks.
+func (e *engine) warn(warnings ...string) {
+	for _, w := range warnings {
+		if !slices.Contains(e.report.Warnings, w) {
+			e.report.Warnings = append(e.report.Warnings, w)
+		}
+	}
+}
 
-// scaleUp rounds up, but not for the last bit of a float.
-func scaleUp(tokens int, scale float64) int { return int(math.Ceil(float64(tokens)*scale - 1e-6)) }
+func (e *engine) scaled(tokens int) int { return scaleUp(tokens, e.scale) }
 
 func (e *engine) unscaled(tokens int) int {
 	n := int(float64(min(tokens, unlimited)) / e.scale)
@@ -154,12 +161,14 @@ func (e *engine) unscaled(tokens int) int {
 	return n
 }
 
-// boundsOf returns the bounds of the rounds of messages, not to be changed.
-func (e *engine) boundsOf(messages []Message) []int {
+// roundsOf returns the pairs in messages and the bounds of their rounds, neither
+// to be changed.
+func (e *engine) roundsOf(messages []Message) ([]pair, []int) {
 	if len(messages) == len(e.source.msgs) && (len(messages) == 0 || &messages[0] == &e.source.msgs[0]) {
-		return e.bounds
+		return e.pairs, e.bounds
 	}
-	return roundBounds(messages, pairUp(messages))
+	pairs := pairUp(messages)
+	return pairs, roundBounds(messages, pairs)
 }
 
 // important reports whether m is flagged or pinned.

@@ -1,3 +1,5 @@
+// The strategy that shortens bulky blocks and keeps every message in place.
+
 package winnow
 
 import (
@@ -45,39 +47,15 @@ type Evict struct {
 	Trigger, Target float64
 }
 
-// Eviction is a block that is leaving the window.
-type Eviction struct {
-	// Ref is the reference to the content, the same in every process.
-	Ref string
-
-	// Block is the content: a result, a call, an image or retrieved passages.
-	// Call is the call that it belongs to, if any. Do not edit either in place.
-	Block, Call Block
-
-	// Tokens is the block's size, and Age the number of responses since it.
-	Tokens, Age int
-
-	// Active says that the content bears on the next decision.
-	Active bool
-
-	// Reason says why it can go.
-	Reason string
-
-	// Destination is where it belongs.
-	Destination Destination
-
-	// Pointer is what the model reads instead, after the reference.
-	Pointer string
-}
-
 // Plan implements [Planner].
 func (e Evict) Plan(Options) (Plan, error) {
 	if !(e.Spare >= 0 && e.Spare <= 1) {
 		return Plan{}, fmt.Errorf("winnow: Evict has Spare %v: want a share from 0 to 1", e.Spare)
 	}
-	p := shares(e.Trigger, e.Target, 0.8, 0.5)
-	if p.Route = e.Route; e.Active == nil && e.Route == nil {
-		p.Key = fmt.Sprintf("evict %q %v", e.Exempt, e.Spare)
+	p := shares(e.Trigger, e.Target, usualTrigger, usualTarget)
+	p.Route = e.Route
+	if e.Active == nil && e.Route == nil {
+		p.Key = fmt.Sprintf("%#v", e)
 	}
 	return p, nil
 }
@@ -205,21 +183,6 @@ func (e Evict) evict(ctx context.Context, in Input, ed *editor, c *candidate, li
 	*ed.block(c.place) = evictBlock(c.block, ev.Ref, ev.Pointer)
 	in.Note(Outcome{Fate: Evicted, Reason: ev.Reason, Destination: ev.Destination}, in.Messages[c.msg])
 	return nil
-}
-
-type router = func(context.Context, Eviction) (Eviction, error)
-
-// routed returns e with the destination and the pointer that the host chooses.
-func (e Eviction) routed(ctx context.Context, route router) (Eviction, error) {
-	if route == nil {
-		return e, nil
-	}
-	chosen, err := route(ctx, e)
-	if err != nil {
-		return e, fmt.Errorf("winnow: routing the eviction of %s: %w", e.Ref, err)
-	}
-	e.Destination, e.Pointer = chosen.Destination, chosen.Pointer
-	return e, nil
 }
 
 // routeClip offers the host a result that is about to be clipped. It returns

@@ -1,3 +1,5 @@
+// The strategy that replaces old rounds by a ledger.
+
 package winnow
 
 import (
@@ -24,8 +26,8 @@ type Fold struct {
 
 // Plan implements [Planner].
 func (f Fold) Plan(Options) (Plan, error) {
-	p := shares(f.Trigger, f.Target, 0.8, 0.5)
-	p.Key = fmt.Sprint("fold ", f.SkipActive)
+	p := shares(f.Trigger, f.Target, usualTrigger, usualTarget)
+	p.Key = fmt.Sprintf("%#v", f)
 	return p, nil
 }
 
@@ -103,7 +105,7 @@ func holdsBulk(in Input, round []Message) bool {
 func fold(in Input, rounds [][]Message, chosen []int) []Message {
 	var s scribe
 	var stays []Message
-	task, request := taskOf(in.Messages), lastRequest(in.Messages)
+	task, request := in.Task(), in.Request()
 	start, afterRequest, midRequest, overtakes := 0, 0, false, false
 	for r, round := range rounds {
 		if len(chosen) > 0 && chosen[0] == r {

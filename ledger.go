@@ -145,15 +145,6 @@ func parseLedger(m *Message) (*ledger, bool) {
 	return l, ok
 }
 
-// holdsTask reports whether m is a ledger that opens with the task.
-func (m *Message) holdsTask() bool {
-	if !m.isDigest() {
-		return false
-	}
-	_, entries, _ := strings.Cut(m.Blocks[0].Text, "\n")
-	return strings.HasPrefix(entries, "## "+string(entryTask))
-}
-
 // flagged reports whether the entry is the task or was flagged Important.
 func (e ledgerEntry) flagged() bool {
 	return e.kind == entryTask || e.kind == entryFlagged || e.kind == entryNoted || e.kind == entryOutput
@@ -166,18 +157,3 @@ func quoted(text string) string {
 }
 
 var lineBreaks = strings.NewReplacer("\r\n", "\n| ", "\n", "\n| ", "\r", "\n| ", "\u2028", "\n| ", "\u2029", "\n| ")
-
-// rangeRef returns the reference to all of the history so far, of which
-// messages is the view. It goes by the newest block, since a cut need not take
-// the oldest rounds first, and only a block's reference outlasts its clipping.
-func rangeRef(messages []Message) string {
-	for i := len(messages) - 1; i >= 0; i-- {
-		m := &messages[i]
-		for j := len(m.Blocks) - 1; j >= 0 && !m.isFiller(); j-- {
-			if b := &m.Blocks[j]; b.Text != marker.NoResult {
-				return marker.UpTo + b.originalRef()
-			}
-		}
-	}
-	return ""
-}

@@ -1,8 +1,13 @@
+// Messages and their blocks: the types, their copies and their JSON.
+
 package winnow
 
 import (
+	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Role says who a message is from.
@@ -26,6 +31,13 @@ type Message struct {
 	// Important asks strategies to keep the message word for word for as long
 	// as there is room. It is never sent to a provider.
 	Important bool
+
+	// Overhead is the tokens of whatever else the provider's message holds that
+	// package wire does not know. It makes the count an estimate.
+	Overhead int32
+
+	// Name is the speaker, where a conversation has several in one role.
+	Name string
 
 	// ID is for the host's own use. It is never sent to a provider.
 	ID string
@@ -75,9 +87,6 @@ type Block struct {
 	// that take it.
 	Arguments string
 
-	// IsError marks the result of a call that failed.
-	IsError bool
-
 	// Content holds the parts of a tool result that are not text, such as
 	// screenshots.
 	Content []Block
@@ -89,6 +98,9 @@ type Block struct {
 	// that has one is never edited.
 	Signature string
 
+	// IsError marks the result of a call that failed.
+	IsError bool
+
 	// Sealed marks an unsigned block that must not be edited either, such as a
 	// result whose format has no room for text.
 	Sealed bool
@@ -96,6 +108,14 @@ type Block struct {
 	// Compaction marks an opaque block by which the provider replaced the
 	// history before it. The block always stays.
 	Compaction bool
+
+	// Open marks a call that may stay unanswered over later turns, or a result
+	// after which more will follow for the same call.
+	Open bool
+
+	// Setting, if not empty, names what the block sets for all later turns. The
+	// newest block of each setting always stays.
+	Setting string
 
 	// Data is the content of an opaque block, less any cache mark.
 	Data string
@@ -170,7 +190,7 @@ func (m Message) Clone() Message {
 }
 
 // Equal reports whether two messages say the same to a model. It ignores
-// Important, ID, Raw and cache marks.
+// Important, Overhead, Name, ID, Raw and cache marks.
 func (m Message) Equal(other Message) bool {
 	return m.Role == other.Role && sameBlocks(m.Blocks, other.Blocks)
 }
@@ -193,7 +213,7 @@ func sameBlocks(a, b []Block) bool {
 func (b *Block) same(o *Block) bool {
 	return b.Kind == o.Kind && b.Text == o.Text && b.CallID == o.CallID && b.Name == o.Name &&
 		b.Arguments == o.Arguments && b.IsError == o.IsError && b.Signature == o.Signature &&
-		b.Sealed == o.Sealed && b.Compaction == o.Compaction && b.Data == o.Data &&
+		b.Sealed == o.Sealed && b.Compaction == o.Compaction && b.Open == o.Open && b.Setting == o.Setting && b.Data == o.Data &&
 		(b.Media == o.Media || b.Media != nil && o.Media != nil && *b.Media == *o.Media) &&
 		sameBlocks(b.Content, o.Content)
 }
@@ -215,14 +235,22 @@ func (m *Message) has(kind BlockKind) bool {
 // cloneBlocks copies blocks so deeply that no edit of the copy reaches them.
 func cloneBlocks(blocks []Block) []Block {
 	out := slices.Clone(blocks)
-	for i := range out {
-		out[i].Content = cloneBlocks(out[i].Content)
-		if out[i].Media != nil {
-			media := *out[i].Media
-			out[i].Media = &media
+	unshare(out)
+	return out
+}
+
+// unshare replaces what blocks point to by copies.
+func unshare(blocks []Block) {
+	for i := range blocks {
+		b := &blocks[i]
+		if b.Content != nil {
+			b.Content = cloneBlocks(b.Content)
+		}
+		if b.Media != nil {
+			media := *b.Media
+			b.Media = &media
 		}
 	}
-	return out
 }
 
 // An editor changes blocks of messages, which it may write to, without touching
@@ -242,3 +270,157 @@ func (e *editor) block(at place) *Block {
 	}
 	return &m.Blocks[at.block]
 }
+
+// exactText is a string that survives JSON. encoding/json replaces invalid
+// UTF-8, which any tool can print, so such text is written as {"base64":…}.
+type exactText string
+
+type binaryText struct {
+	Base64 []byte `json:"base64"`
+}
+
+func (t exactText) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(t)) {
+		return json.Marshal(string(t))
+	}
+	return json.Marshal(binaryText{[]byte(t)})
+}
+
+func (t *exactText) UnmarshalJSON(data []byte) error {
+	if data[0] != '{' {
+		return json.Unmarshal(data, (*string)(t))
+	}
+	var b binaryText
+	err := json.Unmarshal(data, &b)
+	*t = exactText(b.Base64)
+	return err
+}
+
+type messageJSON struct {
+	Role      Role      `json:"role"`
+	Blocks    []Block   `json:"blocks,omitzero"`
+	Important bool      `json:"important,omitzero"`
+	Overhead  int32     `json:"overhead,omitzero"`
+	Name      exactText `json:"name,omitzero"`
+	ID        exactText `json:"id,omitzero"`
+	Raw       exactText `json:"raw,omitzero"`
+}
+
+// MarshalJSON writes winnow's own form of the message, which later releases
+// will keep reading. Package wire writes the providers' forms.
+func (m Message) MarshalJSON() ([]byte, error) {
+	return json.Marshal(messageJSON{m.Role, m.Blocks, m.Important, m.Overhead, exactText(m.Name), exactText(m.ID), exactText(m.Raw)})
+}
+
+// UnmarshalJSON reads what [Message.MarshalJSON] wrote.
+func (m *Message) UnmarshalJSON(data []byte) error {
+	var j struct {
+		messageJSON
+		Content, Parts json.RawMessage
+	}
+	if err := json.Unmarshal(data, &j); err != nil {
+		return err
+	}
+	if j.Content != nil || j.Parts != nil {
+		return errors.New("winnow: this is a provider's message, and would read as an empty one: decode it with package wire")
+	}
+	*m = Message{Role: j.Role, Blocks: j.Blocks, Important: j.Important, Overhead: j.Overhead, Name: string(j.Name), ID: string(j.ID), Raw: string(j.Raw)}
+	return nil
+}
+
+type blockJSON struct {
+	Kind       BlockKind `json:"kind"`
+	Text       exactText `json:"text,omitzero"`
+	CallID     exactText `json:"call_id,omitzero"`
+	Name       exactText `json:"name,omitzero"`
+	Arguments  exactText `json:"arguments,omitzero"`
+	IsError    bool      `json:"is_error,omitzero"`
+	Content    []Block   `json:"content,omitzero"`
+	Media      *Media    `json:"media,omitzero"`
+	Signature  exactText `json:"signature,omitzero"`
+	Sealed     bool      `json:"sealed,omitzero"`
+	Compaction bool      `json:"compaction,omitzero"`
+	Open       bool      `json:"open,omitzero"`
+	Setting    exactText `json:"setting,omitzero"`
+	Data       exactText `json:"data,omitzero"`
+	Cache      exactText `json:"cache,omitzero"`
+	Raw        exactText `json:"raw,omitzero"`
+}
+
+// MarshalJSON writes the block as it stands in a [Message]'s JSON.
+func (b Block) MarshalJSON() ([]byte, error) {
+	return json.Marshal(blockJSON{
+		Kind: b.Kind, Text: exactText(b.Text), CallID: exactText(b.CallID), Name: exactText(b.Name),
+		Arguments: exactText(b.Arguments), IsError: b.IsError, Content: b.Content, Media: b.Media,
+		Signature: exactText(b.Signature), Sealed: b.Sealed, Compaction: b.Compaction, Open: b.Open, Setting: exactText(b.Setting),
+		Data: exactText(b.Data), Cache: exactText(b.Cache), Raw: exactText(b.Raw),
+	})
+}
+
+// UnmarshalJSON reads what [Block.MarshalJSON] wrote.
+func (b *Block) UnmarshalJSON(data []byte) error {
+	var j blockJSON
+	if err := json.Unmarshal(data, &j); err != nil {
+		return err
+	}
+	*b = Block{
+		Kind: j.Kind, Text: string(j.Text), CallID: string(j.CallID), Name: string(j.Name),
+		Arguments: string(j.Arguments), IsError: j.IsError, Content: j.Content, Media: j.Media,
+		Signature: string(j.Signature), Sealed: j.Sealed, Compaction: j.Compaction, Open: j.Open, Setting: string(j.Setting),
+		Data: string(j.Data), Cache: string(j.Cache), Raw: string(j.Raw),
+	}
+	return nil
+}
+
+// place is where a block is.
+type place struct{ msg, block int }
+
+var nowhere = place{-1, -1}
+
+func without(m Message, drop func(Block) bool) Message {
+	m.Blocks = slices.DeleteFunc(slices.Clone(m.Blocks), drop)
+	return m
+}
+
+func (m *Message) onlyThinking() bool {
+	for i := range m.Blocks {
+		if m.Blocks[i].Kind != BlockThinking {
+			return false
+		}
+	}
+	return len(m.Blocks) > 0
+}
+
+func (m *Message) userSide() bool { return m.Role == RoleUser || m.Role == RoleTool }
+
+func (m *Message) onlyText() bool {
+	for i := range m.Blocks {
+		if m.Blocks[i].Kind != BlockText {
+			return false
+		}
+	}
+	return true
+}
+
+func anyHas(messages []Message, kind BlockKind) bool {
+	for i := range messages {
+		if messages[i].has(kind) {
+			return true
+		}
+	}
+	return false
+}
+
+// compacts reports whether the provider replaced the history at this message.
+func (m *Message) compacts() bool {
+	for i := range m.Blocks {
+		if m.Blocks[i].Compaction {
+			return true
+		}
+	}
+	return false
+}
+
+// opensTurn reports whether a provider takes the message as the start of a new
+// turn: it is the user's and answers no call.
+func (m *Message) opensTurn() bool { return m.Role == RoleUser && !m.has(BlockToolResult) }

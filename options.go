@@ -1,18 +1,15 @@
+// Options, and how a model fills in their defaults.
+
 package winnow
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
 
-// Format names a provider's API.
-type Format string
-
-// The formats that package wire reads and writes.
-const (
-	FormatAnthropic       Format = "anthropic"
-	FormatOpenAIChat      Format = "openai-chat"
-	FormatOpenAIResponses Format = "openai-responses"
-	FormatGemini          Format = "gemini"
-	FormatBedrockConverse Format = "bedrock-converse"
-	FormatOllama          Format = "ollama"
+	"github.com/winnow/winnow/internal/models"
 )
 
 // Tool is a tool that the request declares. Tools take room in the prompt.
@@ -27,6 +24,25 @@ type Tool struct {
 	// "web_search_20250305". It is empty for the caller's own functions.
 	Type string `json:"type,omitempty"`
 }
+
+// ToolNames renames the tools that winnow defines for the model, for a host that
+// has one of the same name. An empty field keeps the default.
+type ToolNames struct {
+	// The defaults are recall, search_history and mark_important.
+	Recall, Search, Mark string
+}
+
+// ToolRole says what a tool's calls and results are to the conversation, and so
+// how long they are kept.
+type ToolRole string
+
+// The roles of tools.
+const (
+	ToolOrdinary  ToolRole = "ordinary"  // none of the others, whatever it looks like
+	ToolAsksUser  ToolRole = "asks-user" // its result is the user's own words
+	ToolInstructs ToolRole = "instructs" // its result is instructions for the request, such as a skill
+	ToolPlans     ToolRole = "plans"     // its newest call holds the plan, such as a todo list
+)
 
 // Options describes the request that a history is fitted for. The zero value
 // works.
@@ -73,6 +89,52 @@ type Options struct {
 	// Strict adds [Rules.Strict] to whichever rules apply.
 	Strict bool
 
+	// Limits replaces those of the provider's [Rules.Limits] that it sets; a
+	// negative figure lifts one. At a limit, the oldest media leave until half of
+	// it is free again.
+	Limits Limits
+
+	// Screenshots, if not zero, keeps between this many and twice as many of the
+	// newest images in tool results. The older ones leave together, so that the
+	// prefix holds in between.
+	Screenshots int
+
+	// CacheMarks adds prompt cache marks, without which Claude caches nothing:
+	// after the system prompt and at the end of this request and the last. The
+	// host's own marks stay, and use up the provider's allowance first.
+	CacheMarks bool
+
+	// Recall attaches to the user's message, after a cut, the passages that match
+	// it and have left the window. It needs the whole history: a result that was
+	// fed back no longer holds them.
+	Recall bool
+
+	// Languages are the users' languages, such as "de", whose words Recall then
+	// finds in any of their forms.
+	Languages []string
+
+	// ToolNames are the names under which Tools declares winnow's own tools.
+	ToolNames ToolNames
+
+	// ToolRoles gives the roles of tools by name. The role of any other is
+	// guessed from its name, its arguments and its results.
+	ToolRoles map[string]ToolRole
+
+	// Notice reports whether a text in the user's role is the host's own, such
+	// as a reminder. A notice is never taken for the user's request, and gives
+	// way first. By default it is a text that is wholly inside a tag such as
+	// <system-reminder>, or one of a series of like texts that follow results.
+	Notice func(text string) bool
+
+	// Shrink, if set, makes the excerpt of a tool result that cannot stay whole.
+	// It returns false to leave that to winnow, which also shortens an answer of
+	// more than maxBytes. It must give the same answer for the same arguments.
+	// Cuts are then remembered only in a State.
+	Shrink func(result, call Block, maxBytes int) (excerpt string, ok bool)
+
+	// Breakdown asks for [Report.Breakdown].
+	Breakdown bool
+
 	// Pin marks messages as if they were flagged [Message.Important].
 	Pin func(Message) bool
 
@@ -80,9 +142,113 @@ type Options struct {
 	// from the history alone.
 	State *State
 
-	// ForceCut makes a cut now, as deep in proportion as one at the trigger: for
-	// a /compact command, or after an error for which [IsThinkingRefusal] is
-	// true. Replay cannot know of such a cut, so keep a State or feed the result
-	// back.
+	// ForceCut makes a cut now, as deep in proportion as one at the trigger, as
+	// after an error for which [IsThinkingRefusal] is true. Replay cannot know of
+	// such a cut, so keep a State or feed the result back.
 	ForceCut bool
+
+	// Compact is ForceCut for a /compact command: a strategy that can summarise
+	// does, even if less would do. Focus says what the summary is to dwell on.
+	// Set them for one request.
+	Compact bool
+	Focus   string
 }
+
+// Resolved returns the options with Format, Window, Reserve and Rules filled
+// in from the model. It leaves Budget as it is, and Window too if no model is
+// named. The error wraps [ErrUnknownModel] if the model's window is not known
+// and neither Window nor Budget is set.
+func (o Options) Resolved() (Options, error) {
+	if err := o.check(); err != nil {
+		return o, err
+	}
+	model := models.Lookup(o.Model)
+	r := o
+	r.Format = o.format(model)
+	if r.Window == 0 {
+		r.Window = model.Window
+	}
+	if r.Window == 0 && r.Budget == 0 && r.Model != "" {
+		return o, fmt.Errorf("%w: the window of %q is not known, so give a window or a budget", ErrUnknownModel, o.Model)
+	}
+	if r.Reserve == 0 {
+		r.Reserve = r.Window / 4
+		if model.Reply > 0 {
+			r.Reserve = min(r.Reserve, model.Reply)
+		}
+	}
+	if r.Budget == 0 && r.Window > 0 && r.Reserve >= r.Window {
+		return o, fmt.Errorf("winnow: a reserve of %d tokens leaves no room in a window of %d", r.Reserve, r.Window)
+	}
+	rules := o.ProviderRules()
+	r.Rules = &rules
+	return r, nil
+}
+
+// check refuses values that are wrong for any model.
+func (o Options) check() error {
+	for _, field := range []struct {
+		name  string
+		value int
+	}{{"Budget", o.Budget}, {"Window", o.Window}, {"Reserve", o.Reserve}, {"Overhead", o.Overhead}, {"Screenshots", o.Screenshots}} {
+		if field.value < 0 {
+			return fmt.Errorf("winnow: %s is %d, and must not be negative", field.name, field.value)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.ToolRoles)) {
+		switch role := o.ToolRoles[name]; role {
+		case ToolOrdinary, ToolAsksUser, ToolInstructs, ToolPlans:
+		default:
+			return fmt.Errorf("winnow: the tool %q has the unknown role %q: want %s, %s, %s or %s",
+				name, role, ToolOrdinary, ToolAsksUser, ToolInstructs, ToolPlans)
+		}
+	}
+	if _, known := formats[o.Format]; !known {
+		return fmt.Errorf("winnow: unknown format %q: want one of %s", o.Format, formatNames())
+	}
+	return nil
+}
+
+// format returns the caller's format, or else that of the model's maker.
+func (o Options) format(model models.Model) Format {
+	if o.Format != "" {
+		return o.Format
+	}
+	switch model.Family {
+	case models.Claude:
+		return FormatAnthropic
+	case models.GPT:
+		return FormatOpenAIChat
+	case models.Gemini:
+		return FormatGemini
+	}
+	return ""
+}
+
+// ProviderRules returns the rules that apply: [Options.Rules] or else those of
+// the model and the format, with [Options.Strict] added. It needs no window, so
+// any model will do.
+func (o Options) ProviderRules() Rules {
+	var r Rules
+	if o.Rules != nil {
+		r = *o.Rules
+	} else {
+		model := models.Lookup(o.Model)
+		r = providerRules(o.format(model), model)
+	}
+	r.Strict = r.Strict || o.Strict
+	return r
+}
+
+// inputCap returns the model's limit on input tokens, or 0 if it has none apart
+// from its window, or the caller knows of a larger window than we do.
+func (o Options) inputCap() int {
+	model := models.Lookup(o.Model)
+	if o.Window > model.Window {
+		return 0
+	}
+	return model.InputCap
+}
+
+// unlimited is more tokens than any prompt has, and safe to add to.
+const unlimited = math.MaxInt32 / 2

@@ -18,22 +18,6 @@ const mentions = " It mentions: "
 // What a pointer says before a quotation that the ledger takes over.
 const callFailed, itBegan, itPatched = "the call failed: ", " It began ", " Its headings were "
 
-// evictBlock returns b with a pointer in place of its content.
-func evictBlock(b *Block, ref, note string) Block {
-	pointer := marker.Pointer(ref, clip.Head(note, marker.MaxPointer-64))
-	switch out := *b; b.Kind {
-	case BlockToolCall:
-		kept, _ := splitArguments(b)
-		out.Arguments = args.Replace(b.Arguments, kept, pointer)
-		return out
-	case BlockMedia:
-		return Block{Kind: BlockText, Text: pointer, Cache: b.Cache}
-	default:
-		out.Text, out.Content = pointer, nil
-		return out
-	}
-}
-
 // splitArguments parts the short arguments of a call, which say what it was
 // about and stay, from the long ones.
 func splitArguments(call *Block) (kept, evicted []args.Field) {

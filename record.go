@@ -96,7 +96,7 @@ func diffBlocks(old, blocks []Block) []blockEdit {
 func detach(b *Block) Block {
 	own := *b
 	own.Raw, own.Cache, own.Content = "", "", nil
-	for _, s := range []*string{&own.Text, &own.CallID, &own.Name, &own.Arguments, &own.Signature, &own.Data} {
+	for _, s := range []*string{&own.Text, &own.CallID, &own.Name, &own.Arguments, &own.Signature, &own.Setting, &own.Data} {
 		*s = strings.Clone(*s)
 	}
 	for i := range b.Content {

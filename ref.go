@@ -1,3 +1,5 @@
+// References, and how winnow knows its own text again.
+
 package winnow
 
 import (
@@ -6,6 +8,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"hash"
+	"strings"
 
 	"github.com/winnow/winnow/internal/args"
 	"github.com/winnow/winnow/internal/marker"
@@ -18,6 +21,10 @@ func (m Message) Ref() string {
 	h.message(&m)
 	return h.ref()
 }
+
+// Ref returns the reference by which an [Archive] finds the block's content. For
+// a pointer or an excerpt that is the content which it stands for.
+func (b Block) Ref() string { return b.originalRef() }
 
 // ref returns the reference to the block's content. Ids are no part of it.
 func (b *Block) ref() string {
@@ -105,4 +112,62 @@ func (h *hasher) key() historyKey {
 func (h *hasher) ref() string {
 	key := h.key()
 	return hex.EncodeToString(key[:marker.RefLen/2])
+}
+
+// typed reports whether the block is text that winnow did not write.
+func (b *Block) typed() bool {
+	if b.Kind != BlockText {
+		return false
+	}
+	return !strings.HasPrefix(b.Text, "[") ||
+		!b.isDigest() && !b.isPassages() && b.Text != marker.Gap && b.Text != marker.Continue
+}
+
+// isDigest reports whether the block is a ledger or a summary.
+func (b *Block) isDigest() bool { return b.Kind == BlockText && marker.IsDigest(b.Text) }
+
+func (b *Block) isPassages() bool {
+	return b.Kind == BlockText && strings.HasPrefix(b.Text, marker.Passages)
+}
+
+// isDigest reports whether the message is a ledger or a summary.
+func (m *Message) isDigest() bool {
+	return m.Role == RoleUser && len(m.Blocks) == 1 && m.Blocks[0].isDigest()
+}
+
+// isFiller reports whether the message only keeps the history's shape.
+func (m *Message) isFiller() bool {
+	if len(m.Blocks) != 1 || m.Blocks[0].Kind != BlockText {
+		return false
+	}
+	text := m.Blocks[0].Text
+	return m.Role == RoleAssistant && text == marker.Ack ||
+		m.Role == RoleUser && (text == marker.Gap || text == marker.Continue)
+}
+
+// historyKey is the hash of a history, without its system prompt.
+type historyKey [16]byte
+
+// holdsTask reports whether m is a ledger that opens with the task.
+func (m *Message) holdsTask() bool {
+	if !m.isDigest() {
+		return false
+	}
+	_, entries, _ := strings.Cut(m.Blocks[0].Text, "\n")
+	return strings.HasPrefix(entries, "## The user's first message")
+}
+
+// rangeRef returns the reference to all of the history so far, of which
+// messages is the view. It goes by the newest block, since a cut need not take
+// the oldest rounds first, and only a block's reference outlasts its clipping.
+func rangeRef(messages []Message) string {
+	for i := len(messages) - 1; i >= 0; i-- {
+		m := &messages[i]
+		for j := len(m.Blocks) - 1; j >= 0 && !m.isFiller(); j-- {
+			if b := &m.Blocks[j]; b.Text != marker.NoResult {
+				return marker.UpTo + b.originalRef()
+			}
+		}
+	}
+	return ""
 }

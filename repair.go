@@ -1,7 +1,10 @@
+// Finding the rules that a history breaks, and repairing it.
+
 package winnow
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 
@@ -78,17 +81,24 @@ func repair(messages []Message, rules Rules) *draft {
 	return d
 }
 
-// bounds returns the bounds of the rounds after the system prompt, counted from
-// its end.
-func (d *draft) bounds(system int) []int {
+// rounds returns the pairs and the bounds of the rounds after the system prompt,
+// counted from its end. The draft's own pairs are used up.
+func (d *draft) rounds(system int) ([]pair, []int) {
 	if len(d.problems) > 0 {
 		d.pairs = pairUp(d.msgs)
 	}
-	bounds := roundBounds(d.msgs, d.pairs)[system:]
-	for i := range bounds {
-		bounds[i] -= system
+	pairs := slices.DeleteFunc(d.pairs, func(p pair) bool { return max(p.call.msg, p.result.msg) < system })
+	for i := range pairs {
+		for _, at := range []*place{&pairs[i].call, &pairs[i].result} {
+			if at.msg < system {
+				*at = nowhere
+			} else {
+				at.msg -= system
+			}
+		}
 	}
-	return bounds
+	d.pairs = nil
+	return pairs, roundBounds(d.msgs[system:], pairs)
 }
 
 // source returns the history index of message i, or -1 if a repair made it.
@@ -181,11 +191,6 @@ func (w *rewrite) omit(i int) {
 
 func (w *rewrite) commit() { w.d.msgs, w.d.from = w.msgs, w.from }
 
-func without(m Message, drop func(Block) bool) Message {
-	m.Blocks = slices.DeleteFunc(slices.Clone(m.Blocks), drop)
-	return m
-}
-
 func (d *draft) repairEmpty(noText bool) {
 	blank := func(b Block) bool { return noText && b.Kind == BlockText && b.Text == "" && b.editable() }
 	broken := func(i int) bool {
@@ -221,15 +226,6 @@ func (d *draft) repairEmpty(noText bool) {
 		}
 	}
 	w.commit()
-}
-
-func (m *Message) onlyThinking() bool {
-	for i := range m.Blocks {
-		if m.Blocks[i].Kind != BlockThinking {
-			return false
-		}
-	}
-	return len(m.Blocks) > 0
 }
 
 func (d *draft) repairLoneThinking() {
@@ -341,4 +337,88 @@ func splitResults(blocks []Block) (results, other []Block) {
 		}
 	}
 	return results, other
+}
+
+// repairStrict gives the history the shape that [Rules.Strict] describes, but
+// for its ends and its ids.
+func (d *draft) repairStrict(rules Rules) {
+	known := len(d.problems)
+	system, _ := SplitSystem(d.msgs)
+	w := d.rewrite()
+	for i, m := range d.msgs {
+		before := w.last()
+		if i >= len(system) && m.Role == RoleSystem {
+			d.report(i, "a system message is not first", "made it a user message")
+			m.Role = RoleUser
+		}
+		switch {
+		case before == nil:
+		case m.Role == RoleSystem:
+			d.report(i, "there is more than one system message", "merged it into the first")
+			w.merge(i)
+			continue
+		case m.Role == RoleAssistant && before.Role == RoleAssistant && !rules.NoLoneThinking:
+			// Where thinking is a message of its own, a response is several.
+			d.report(i, "two model messages are neighbours", "merged it into the first")
+			w.merge(i)
+			continue
+		case m.userSide() && before.userSide() && !m.has(BlockToolResult):
+			d.report(i, "two messages on the user's side are neighbours", "put an acknowledgement between them")
+			w.insert(Assistant(marker.Ack))
+		}
+		w.keep(i, m)
+	}
+	if len(d.problems) > known {
+		w.commit()
+	}
+}
+
+// reportNewIDs reports the draft's message i if sent, which was made from it,
+// has a call under another id.
+func (d *draft) reportNewIDs(i int, sent *Message) {
+	ids := func(m *Message) (ids []string) {
+		for j := range m.Blocks {
+			if m.Blocks[j].Kind == BlockToolCall {
+				ids = append(ids, m.Blocks[j].CallID)
+			}
+		}
+		return ids
+	}
+	if !slices.Equal(ids(&d.msgs[i]), ids(sent)) {
+		d.report(i, "it uses the id of an earlier call", "gave the call and its result a new id")
+	}
+}
+
+// An idSet holds the call ids in use, each with the number of substitutes that
+// have been tried for it.
+type idSet map[string]int
+
+// rename gives new ids to the calls in messages, which are whole rounds, whose
+// ids are in use. It replaces the blocks that it changes.
+func (s *idSet) rename(messages []Message) {
+	if *s == nil {
+		*s = idSet{}
+	}
+	ed := editor{messages: messages}
+	for _, p := range pairUp(messages) {
+		if p.server || !p.whole() {
+			continue
+		}
+		old := messages[p.call.msg].Blocks[p.call.block].CallID
+		if id := s.claim(old); id != old {
+			ed.block(p.call).CallID, ed.block(p.result).CallID = id, id
+		}
+	}
+}
+
+// claim returns id, or if that is in use the first free substitute for it.
+// Substitutes are nine letters and digits, which every server takes.
+func (s idSet) claim(id string) string {
+	free := id
+	for _, used := s[free]; used && id != ""; _, used = s[free] {
+		s[id]++
+		free = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s/%d", id, s[id])))[:9]
+	}
+	s[free] = 0
+	return free
 }

@@ -92,7 +92,8 @@ func (e *engine) run(ctx context.Context) (*walker, error) {
 // requestPoints returns the lengths at which messages was sent to the model,
 // the whole of it last.
 func (e *engine) requestPoints(messages []Message) []int {
-	return slices.DeleteFunc(slices.Clone(e.boundsOf(messages)), func(i int) bool {
+	_, bounds := e.roundsOf(messages)
+	return slices.DeleteFunc(slices.Clone(bounds), func(i int) bool {
 		return i < len(messages) && (i == 0 || messages[i].Role != RoleAssistant)
 	})
 }

@@ -1,3 +1,5 @@
+// What ApplyStrategy returns: the result, the report and the errors.
+
 package winnow
 
 import (
@@ -62,6 +64,9 @@ type Report struct {
 	// Warnings tells of what went wrong without failing the call, such as a
 	// summariser's error after which the next strategy took over.
 	Warnings []string `json:"warnings,omitempty"`
+
+	// Breakdown says what fills the result, if [Options.Breakdown] asked.
+	Breakdown *Breakdown `json:"breakdown,omitempty"`
 
 	// Model is [Options.Model].
 	Model string `json:"model,omitempty"`
@@ -161,6 +166,20 @@ func (r Report) String() string {
 	return s.String()
 }
 
+// Breakdown says what fills a prompt, in tokens.
+type Breakdown struct {
+	Total int `json:"total"`
+
+	// Parts add up to Total. The keys are system, tools, user, assistant,
+	// thinking, calls, results, media, winnow for the text that winnow wrote, and
+	// overhead for the rest. All are always there.
+	Parts map[string]int `json:"parts"`
+
+	// ByTool has the tokens of each tool's calls and results, without its
+	// definition.
+	ByTool map[string]int `json:"by_tool"`
+}
+
 // Fate is what became of a message.
 type Fate string
 
@@ -223,7 +242,8 @@ type Usage struct {
 	OutputTokens int `json:"output_tokens"`
 }
 
-func (u *Usage) add(v Usage) {
+// Add adds v to u.
+func (u *Usage) Add(v Usage) {
 	u.Calls += v.Calls
 	u.InputTokens += v.InputTokens
 	u.OutputTokens += v.OutputTokens

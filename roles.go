@@ -1,9 +1,10 @@
+// Who speaks: the system prompt, turns that alternate, and the user apart from the host.
+
 package winnow
 
 import (
-	"strings"
-
 	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/notice"
 )
 
 // SplitSystem splits off the leading run of system messages, which no strategy
@@ -58,89 +59,102 @@ func seam(before, after *Message, rules Rules) (filler Message, needed bool) {
 	return filler, needed
 }
 
-func (m *Message) userSide() bool { return m.Role == RoleUser || m.Role == RoleTool }
-
-func (m *Message) onlyText() bool {
-	for i := range m.Blocks {
-		if m.Blocks[i].Kind != BlockText {
-			return false
-		}
+// openTurn returns the index of the message that opens the newest turn, or 0.
+func openTurn(messages []Message) int {
+	i := max(len(messages)-1, 0)
+	for i > 0 && !messages[i].opensTurn() {
+		i--
 	}
-	return true
+	return i
 }
 
-func anyHas(messages []Message, kind BlockKind) bool {
+// Source is where a block came from. See [Input.Source].
+type Source string
+
+// The sources. The last three are winnow's own text.
+const (
+	SourceUser     Source = "user"     // what the user sent
+	SourceHost     Source = "host"     // a system message, or a notice: see [Options.Notice]
+	SourceModel    Source = "model"    // words, thinking and calls
+	SourceTool     Source = "tool"     // a result
+	SourceDigest   Source = "digest"   // a ledger or a summary
+	SourcePassages Source = "passages" // what was retrieved for a user's message
+	SourceFiller   Source = "filler"   // a message that only keeps the history's shape
+)
+
+// notices tells the host's own text in the user's role from the user's words.
+type notices struct {
+	host   func(text string) bool // if not nil, it alone decides
+	series notice.Series
+}
+
+// findNotices looks for the series of like texts that follow tool results, which
+// is where a host speaks to the model and a user seldom does.
+func findNotices(messages []Message, host func(string) bool) *notices {
+	n := &notices{host: host}
+	if host != nil {
+		return n
+	}
+	afterResult := false
 	for i := range messages {
-		if messages[i].has(kind) {
-			return true
+		m := &messages[i]
+		afterResult = afterResult && (m.Role != RoleAssistant || m.isFiller())
+		for j := range m.Blocks {
+			b := &m.Blocks[j]
+			afterResult = afterResult || b.Kind == BlockToolResult
+			if afterResult && m.Role == RoleUser && b.typed() {
+				n.series.Add(b.Text)
+			}
 		}
 	}
-	return false
+	return n
 }
 
-// compacts reports whether the provider replaced the history at this message.
-func (m *Message) compacts() bool {
-	for i := range m.Blocks {
-		if m.Blocks[i].Compaction {
-			return true
-		}
+func (n *notices) isNotice(text string) bool {
+	if n.host != nil {
+		return n.host(text)
 	}
-	return false
+	return notice.Tagged(text) || n.series.Has(text)
 }
 
-// opensTurn reports whether a provider takes the message as the start of a new
-// turn: it is the user's and answers no call.
-func (m *Message) opensTurn() bool { return m.Role == RoleUser && !m.has(BlockToolResult) }
+func (n *notices) source(m *Message, b *Block) Source {
+	switch {
+	case m.isFiller():
+		return SourceFiller
+	case m.Role == RoleSystem:
+		return SourceHost
+	case m.Role == RoleAssistant:
+		return SourceModel
+	case m.Role == RoleTool || b.Kind == BlockToolResult:
+		return SourceTool
+	case m.isDigest():
+		return SourceDigest
+	case b.isPassages():
+		return SourcePassages
+	case b.Kind == BlockText && n.isNotice(b.Text):
+		return SourceHost
+	}
+	return SourceUser
+}
 
 // isRequest reports whether the message holds anything that the user sent.
-func (m *Message) isRequest() bool {
+func (n *notices) isRequest(m *Message) bool {
 	if m.Role != RoleUser {
 		return false
 	}
 	for i := range m.Blocks {
-		if b := &m.Blocks[i]; b.Kind == BlockMedia || b.typed() {
+		if b := &m.Blocks[i]; b.Kind == BlockMedia || b.typed() && !n.isNotice(b.Text) {
 			return true
 		}
 	}
 	return false
 }
 
-// typed reports whether the block is text that winnow did not write.
-func (b *Block) typed() bool {
-	if b.Kind != BlockText {
-		return false
-	}
-	return !strings.HasPrefix(b.Text, "[") ||
-		!b.isDigest() && !b.isPassages() && b.Text != marker.Gap && b.Text != marker.Continue
-}
-
-// isDigest reports whether the block is a ledger or a summary.
-func (b *Block) isDigest() bool { return b.Kind == BlockText && marker.IsDigest(b.Text) }
-
-func (b *Block) isPassages() bool {
-	return b.Kind == BlockText && strings.HasPrefix(b.Text, marker.Passages)
-}
-
-// isDigest reports whether the message is a ledger or a summary.
-func (m *Message) isDigest() bool {
-	return m.Role == RoleUser && len(m.Blocks) == 1 && m.Blocks[0].isDigest()
-}
-
-// isFiller reports whether the message only keeps the history's shape.
-func (m *Message) isFiller() bool {
-	if len(m.Blocks) != 1 || m.Blocks[0].Kind != BlockText {
-		return false
-	}
-	text := m.Blocks[0].Text
-	return m.Role == RoleAssistant && text == marker.Ack ||
-		m.Role == RoleUser && (text == marker.Gap || text == marker.Continue)
-}
-
-// taskOf returns the index of the user's first request, or -1 if there is none
-// or a ledger holds it.
-func taskOf(messages []Message) int {
+// task returns the index of the user's first request, or -1 if there is none or
+// a ledger holds it.
+func (n *notices) task(messages []Message) int {
 	for i := range messages {
-		if messages[i].isRequest() {
+		if n.isRequest(&messages[i]) {
 			return i
 		}
 		if messages[i].holdsTask() {
@@ -151,18 +165,9 @@ func taskOf(messages []Message) int {
 }
 
 // lastRequest returns the index of the user's newest request, or -1.
-func lastRequest(messages []Message) int {
+func (n *notices) lastRequest(messages []Message) int {
 	i := len(messages) - 1
-	for i >= 0 && !messages[i].isRequest() {
-		i--
-	}
-	return i
-}
-
-// openTurn returns the index of the message that opens the newest turn, or 0.
-func openTurn(messages []Message) int {
-	i := max(len(messages)-1, 0)
-	for i > 0 && !messages[i].opensTurn() {
+	for i >= 0 && !n.isRequest(&messages[i]) {
 		i--
 	}
 	return i

@@ -1,3 +1,5 @@
+// What each provider refuses, with one row for each format.
+
 package winnow
 
 import (
@@ -6,6 +8,19 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/models"
+)
+
+// Format names a provider's API.
+type Format string
+
+// The formats that package wire reads and writes.
+const (
+	FormatAnthropic       Format = "anthropic"
+	FormatOpenAIChat      Format = "openai-chat"
+	FormatOpenAIResponses Format = "openai-responses"
+	FormatGemini          Format = "gemini"
+	FormatBedrockConverse Format = "bedrock-converse"
+	FormatOllama          Format = "ollama"
 )
 
 // Rules says what a provider refuses, and what shape winnow gives a history
@@ -66,6 +81,20 @@ type Rules struct {
 	// alternate, also when tool rounds are not counted; no user message directly
 	// after a tool message; call ids used once; and the user's side last.
 	Strict bool
+
+	// Limits are the provider's limits on what is not tokens.
+	Limits Limits
+}
+
+// Limits bounds a request in other ways than by its tokens. Zero is no limit.
+type Limits struct {
+	// Bytes bounds the request's body. The size is worked out from the system
+	// prompt, the tools and the messages, and errs on the high side.
+	Bytes int
+
+	// Images bounds the images, wherever they stand, and Pages the pages of
+	// inline PDFs.
+	Images, Pages int
 }
 
 // A formatRow holds all that this package knows of a format.

@@ -1,3 +1,5 @@
+// The strategy that keeps decisions, constraints and the newest messages.
+
 package winnow
 
 import (
@@ -38,6 +40,8 @@ type Selective struct {
 	Trigger, Target float64
 }
 
+const defaultKeep = 10 // messages
+
 // Plan implements [Planner].
 func (s Selective) Plan(opts Options) (Plan, error) {
 	if s.Keep < 0 || s.MaxImportant < 0 {
@@ -45,10 +49,10 @@ func (s Selective) Plan(opts Options) (Plan, error) {
 	}
 	var p Plan
 	if opts.Budget > 0 || opts.Window > 0 {
-		p = shares(s.Trigger, s.Target, 0.8, 0.5)
+		p = shares(s.Trigger, s.Target, usualTrigger, usualTarget)
 	}
 	if s.Mutates == nil && s.Constraint == nil {
-		p.Key = fmt.Sprint("selective ", s.Keep, s.MaxImportant)
+		p.Key = fmt.Sprintf("%#v", s)
 	}
 	return p, nil
 }
@@ -56,14 +60,15 @@ func (s Selective) Plan(opts Options) (Plan, error) {
 // Reduce implements [Strategy].
 func (s Selective) Reduce(_ context.Context, in Input) (Output, error) {
 	msgs := in.Messages
-	recent := len(msgs) - len(TrimCount(msgs, cmp.Or(s.Keep, 10)))
-	task, left := taskOf(msgs), cmp.Or(s.MaxImportant, len(msgs))
+	recent := len(msgs) - len(TrimCount(msgs, cmp.Or(s.Keep, defaultKeep)))
+	task, left := in.Task(), cmp.Or(s.MaxImportant, len(msgs))
 	if task >= 0 && task < recent {
 		left--
 	}
 	keep := make([]bool, len(msgs))
 	for i := len(msgs) - 1; i >= 0; i-- {
-		if keep[i] = i >= recent || i == task; !keep[i] && left > 0 && s.important(&msgs[i]) {
+		keep[i] = i >= recent || i == task
+		if !keep[i] && left > 0 && s.important(in, &msgs[i]) {
 			keep[i] = true
 			left--
 		}
@@ -87,8 +92,8 @@ func keepRounds(messages []Message, keep []bool) []Message {
 	return out
 }
 
-func (s Selective) important(m *Message) bool {
-	if m.Important || m.isDigest() {
+func (s Selective) important(in Input, m *Message) bool {
+	if m.Important {
 		return true
 	}
 	mutates, constraint := s.Mutates, s.Constraint
@@ -100,7 +105,8 @@ func (s Selective) important(m *Message) bool {
 	}
 	for i := range m.Blocks {
 		b := &m.Blocks[i]
-		if b.Kind == BlockToolCall && mutates(*b) || m.Role == RoleUser && b.typed() && constraint(b.Text) {
+		source := in.Source(*m, *b)
+		if source == SourceDigest || b.Kind == BlockToolCall && mutates(*b) || source == SourceUser && b.Kind == BlockText && constraint(b.Text) {
 			return true
 		}
 	}

@@ -36,9 +36,6 @@ const (
 	maxModels       = 256
 )
 
-// historyKey is the hash of a history, without its system prompt.
-type historyKey [16]byte
-
 // An entry says that a history was fitted.
 type entry struct {
 	// Floor is the size that the last attempt to cut left, or 0.
@@ -230,3 +227,6 @@ func (s *State) UnmarshalJSON(data []byte) error {
 	}
 	return nil
 }
+
+// scaleUp rounds up, but not for the last bit of a float.
+func scaleUp(tokens int, scale float64) int { return int(math.Ceil(float64(tokens)*scale - 1e-6)) }

@@ -1,9 +1,12 @@
+// ApplyStrategy, and what it asks of a strategy.
+
 package winnow
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 )
@@ -83,32 +86,42 @@ type Plan struct {
 	State *State
 
 	// Key, if not empty, is the same for any two strategies that reduce alike.
-	// It lets the process remember their cuts instead of replaying them.
+	// It lets the process remember their cuts instead of replaying them all on
+	// each request. For a plain struct s, fmt.Sprintf("%#v", s) serves. A Key of
+	// that form which names another type was forwarded from a wrapped strategy,
+	// and is ignored: append to it what the wrapper's own results depend on.
 	Key string
+
+	// Explicit says that the host chose Trigger or Target, so that a [Chain]
+	// which cannot honour them warns.
+	Explicit bool
+
+	// Warnings go into the report.
+	Warnings []string
+
+	// Ahead, if set, is called at each request that makes no cut although the
+	// history is past AheadAt, a share as Trigger is. It is given what a cut would
+	// get, so that slow work can start early, and must return at once.
+	Ahead   func(ctx context.Context, in Input)
+	AheadAt float64
 
 	// Route, if set, is told of each result that ApplyStrategy itself clips, as
 	// [Evict.Route] is of evictions.
 	Route func(context.Context, Eviction) (Eviction, error)
 }
 
-// shares returns a plan with the caller's shares, or else the default ones.
-func shares(trigger, target, defaultTrigger, defaultTarget float64) Plan {
-	if trigger == 0 {
-		trigger = max(defaultTrigger, target)
-	}
-	if target == 0 {
-		target = trigger * defaultTarget / defaultTrigger
-	}
-	return Plan{Trigger: trigger, Target: target}
-}
+// defaultTarget is the target of a strategy that is no [Planner].
+const defaultTarget = 0.6
 
-func planOf(s Strategy, opts Options) (Plan, error) {
+// PlanOf returns the plan of any strategy, checked, as [ApplyStrategy] sees it. A
+// strategy that runs others calls it for each.
+func PlanOf(s Strategy, opts Options) (Plan, error) {
 	if s == nil {
 		return Plan{}, errors.New("winnow: the strategy is nil")
 	}
 	planner, ok := s.(Planner)
 	if !ok {
-		return Plan{Trigger: 1, Target: 0.6}, nil
+		return Plan{Trigger: 1, Target: defaultTarget}, nil
 	}
 	p, err := planner.Plan(opts)
 	if err != nil {
@@ -119,7 +132,24 @@ func planOf(s Strategy, opts Options) (Plan, error) {
 	if !always && !triggered {
 		return p, fmt.Errorf("winnow: %T has the trigger %v and the target %v: want 0 < target <= trigger <= 1", s, p.Trigger, p.Target)
 	}
+	p.Key = ownKey(p.Key, s)
 	return p, nil
+}
+
+// ownKey returns key in the form Type{…}, so that no two types share one, or ""
+// if key has that form for another type than that of s.
+func ownKey(key string, s Strategy) string {
+	own := strings.TrimPrefix(reflect.TypeOf(s).String(), "*")
+	named, _, _ := strings.Cut(strings.TrimPrefix(key, "&"), "{")
+	switch {
+	case key == "":
+		return ""
+	case !strings.HasSuffix(key, "}") || !strings.Contains(named, ".") || strings.Contains(named, " "):
+		return own + "{" + key + "}"
+	case named == own:
+		return key
+	}
+	return ""
 }
 
 // Output is what a [Strategy] made.
@@ -135,83 +165,4 @@ type Output struct {
 
 	// Warnings go into the report.
 	Warnings []string
-}
-
-// Chain is a strategy that tries several, least lossy first. Each gets the
-// output of the one before, and runs only if that fell short of the target or
-// failed. The failure of any but the last is a warning in the report. A chain
-// has the trigger and the target of its first strategy.
-type Chain []Strategy
-
-// Plan implements [Planner].
-func (c Chain) Plan(opts Options) (Plan, error) {
-	if len(c) == 0 {
-		return Plan{}, errors.New("winnow: the chain is empty")
-	}
-	var plan Plan
-	var keys []string
-	for i, s := range c {
-		p, err := planOf(s, opts)
-		switch {
-		case err != nil:
-			return p, err
-		case i == 0:
-			plan = p
-		case plan.Target == 0 && p.Target > 0:
-			plan.Target = 1
-		}
-		if plan.State == nil {
-			plan.State = p.State
-		}
-		if plan.Route == nil {
-			plan.Route = p.Route
-		}
-		if p.Key != "" {
-			keys = append(keys, p.Key)
-		}
-	}
-	if plan.Key = ""; len(keys) == len(c) {
-		plan.Key = "chain(" + strings.Join(keys, ", ") + ")"
-	}
-	return plan, nil
-}
-
-// Reduce implements [Strategy].
-func (c Chain) Reduce(ctx context.Context, in Input) (Output, error) {
-	var all Output
-	for i, s := range c {
-		out, err := s.Reduce(ctx, in)
-		all.Usage.add(out.Usage)
-		all.Warnings = append(all.Warnings, out.Warnings...)
-		if err != nil {
-			if i == len(c)-1 || ctx.Err() != nil {
-				return all, err
-			}
-			all.Warnings = append(all.Warnings, fmt.Sprintf("%v; %T took over", err, c[i+1]))
-			continue
-		}
-		all.Clear, in.Messages = out.Clear, out.Messages
-		if out.Clear || i == len(c)-1 || in.Size(in.Messages) <= in.Target {
-			break
-		}
-	}
-	all.Messages = in.Messages
-	return all, nil
-}
-
-// builtIn reports whether s is known to leave its input as it is, which spares
-// a deep copy.
-func builtIn(s Strategy) bool {
-	switch s := s.(type) {
-	case Truncate, TokenWindow, SlidingWindow, Selective, Evict, Fold, *Compaction, Auto:
-		return true
-	case Chain:
-		for _, link := range s {
-			if !builtIn(link) {
-				return false
-			}
-		}
-		return true
-	}
-	return false
 }

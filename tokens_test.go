@@ -175,23 +175,6 @@ func TestCacheKeepsNoText(t *testing.T) {
 	assert.Nil(t, held.Value())
 }
 
-func TestFullCacheForgetsButNeverLies(t *testing.T) {
-	c := new(countCache)
-	hash := func(i int) uint64 { return uint64(i+1)<<24 | 7 } // all in one bucket
-	for i := range 100 {
-		c.put(hash(i), i)
-	}
-	c.put(hash(100), countMask+1)
-	held := 0
-	for i := range 101 {
-		if tokens, ok := c.get(hash(i)); ok {
-			held++
-			assert.Equal(t, i, tokens)
-		}
-	}
-	assert.Equal(t, len(c[0]), held)
-}
-
 // BenchmarkCosts prices 10,000 short messages, beside merely counting their runes.
 func BenchmarkCosts(b *testing.B) {
 	history := unseenHistory(10_000)

@@ -1,3 +1,5 @@
+// The strategies that drop the oldest messages.
+
 package winnow
 
 import (
@@ -13,7 +15,7 @@ type Truncate struct{}
 
 // Plan implements [Planner].
 func (Truncate) Plan(Options) (Plan, error) {
-	return Plan{Trigger: 1, Target: 1, Key: "truncate"}, nil
+	return Plan{Trigger: 1, Target: 1, Key: "winnow.Truncate{}"}, nil
 }
 
 // Reduce implements [Strategy].
@@ -31,8 +33,9 @@ type TokenWindow struct {
 
 // Plan implements [Planner].
 func (w TokenWindow) Plan(Options) (Plan, error) {
-	p := shares(w.Trigger, w.Target, 0.5, 0.3)
-	p.Key = "token-window"
+	const trigger, target = 0.5, 0.3
+	p := shares(w.Trigger, w.Target, trigger, target)
+	p.Key = "winnow.TokenWindow{}"
 	return p, nil
 }
 
@@ -44,7 +47,7 @@ func (TokenWindow) Reduce(_ context.Context, in Input) (Output, error) {
 // keptTask returns the user's first request, clipped if it would crowd out the
 // work on it, or nothing if there is no room for it at all.
 func keptTask(in Input) []Message {
-	i := taskOf(in.Messages)
+	i := in.Task()
 	if i < 0 || in.Required(in.Messages[i]) {
 		return nil
 	}
@@ -53,8 +56,8 @@ func keptTask(in Input) []Message {
 	if size := in.Tokens(task); size > in.Limit/2 || in.Size([]Message{task}) > in.Limit {
 		task.Blocks = slices.Clone(task.Blocks)
 		for j := range task.Blocks {
-			if b := &task.Blocks[j]; b.Kind == BlockText && b.editable() {
-				b.Text = in.Clip(b.Text, min(in.Target, spare)/2/len(task.Blocks))
+			if b := &task.Blocks[j]; b.Kind == BlockText {
+				*b = in.ClipBlock(*b, min(in.Target, spare)/2/len(task.Blocks))
 			}
 		}
 		in.Note(Outcome{Fate: Clipped, Reason: "the task is too large to keep whole"}, task)
@@ -71,7 +74,7 @@ func dropOldest(in Input, head []Message, reason string) Output {
 	msgs := in.Messages
 	first := 0
 	if len(head) > 0 {
-		first = taskOf(msgs) + 1
+		first = in.Task() + 1
 	}
 	room := in.Target - in.Tokens(head...)
 	for i := range msgs {
@@ -82,7 +85,8 @@ func dropOldest(in Input, head []Message, reason string) Output {
 	// Seams only add to the messages' own tokens, so no more than these can fit.
 	start := len(msgs)
 	for start > first && room >= 0 {
-		if start--; !in.Required(msgs[start]) {
+		start--
+		if !in.Required(msgs[start]) {
 			room -= in.Tokens(msgs[start])
 		}
 	}
@@ -118,7 +122,7 @@ func (w SlidingWindow) Plan(Options) (Plan, error) {
 	if w.Keep < 0 || w.First < 0 {
 		return Plan{}, fmt.Errorf("winnow: SlidingWindow has Keep %d and First %d, and neither may be negative", w.Keep, w.First)
 	}
-	return Plan{Key: fmt.Sprint("sliding-window", w)}, nil
+	return Plan{Key: fmt.Sprintf("%#v", w)}, nil
 }
 
 // Reduce implements [Strategy].
@@ -143,4 +147,19 @@ func KeepFirstLast[T any](items []T, head, tail int) []T {
 	head = min(max(head, 0), len(items))
 	last := TrimCount(items[head:], tail)
 	return slices.Concat(items[:head], last, items[head:len(items)-len(last)])
+}
+
+// The trigger and the target of most strategies that cut in batches.
+const usualTrigger, usualTarget = 0.8, 0.5
+
+// shares returns a plan with the host's shares, or else the default ones.
+func shares(trigger, target, defaultTrigger, defaultTarget float64) Plan {
+	explicit := trigger != 0 || target != 0
+	if trigger == 0 {
+		trigger = max(defaultTrigger, target)
+	}
+	if target == 0 {
+		target = trigger * defaultTarget / defaultTrigger
+	}
+	return Plan{Trigger: trigger, Target: target, Explicit: explicit}
 }

@@ -54,7 +54,7 @@ func findCandidates(in Input) []candidate {
 	s := survey{in: in, calls: callsOf(msgs, pairs), later: names.NewSet(), fields: map[*Block][]args.Field{}, ran: map[[2]string]bool{}, asked: map[string]int{}}
 	defer s.later.Release()
 	bounds := roundBounds(msgs, pairs)
-	newest, request := bounds[max(len(bounds)-2, 0)], lastRequest(msgs)
+	newest, request := bounds[max(len(bounds)-2, 0)], in.Request()
 
 	var found []candidate
 	age := 0

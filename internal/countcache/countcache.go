@@ -1,28 +1,23 @@
-package winnow
+// Package countcache remembers token counts across requests, since each request
+// repeats nearly all of the one before.
+package countcache
 
 import (
-	"hash/maphash"
 	"math/rand/v2"
 	"sync/atomic"
 )
 
-// counts remembers prices across requests, since each request repeats nearly
-// all of the one before.
-var (
-	counts    countCache
-	countSeed = maphash.MakeSeed()
-)
-
-// A countCache maps hashes of content to token counts, in a fixed 4 MiB and
+// A Cache maps hashes of content to token counts, in a fixed 4 MiB and
 // without locks. It keeps no content. An entry is one word, the hash's top 40
 // bits over a 24-bit count, in a bucket that other bits of the hash choose. The
 // seed is the process's own, so a collision cannot be prepared, and by chance
 // befalls less than one new text in 10¹¹.
-type countCache [1 << 16][8]atomic.Uint64
+type Cache [1 << 16][8]atomic.Uint64
 
 const countMask = 1<<24 - 1
 
-func (c *countCache) get(hash uint64) (tokens int, ok bool) {
+// Get returns the count that was put under a hash, if it is still there.
+func (c *Cache) Get(hash uint64) (tokens int, ok bool) {
 	bucket := &c[uint16(hash)]
 	for i := range bucket {
 		entry := bucket[i].Load()
@@ -36,9 +31,9 @@ func (c *countCache) get(hash uint64) (tokens int, ok bool) {
 	return 0, false
 }
 
-// put replaces an entry at random if the bucket is full, which unlike dropping
+// Put replaces an entry at random if the bucket is full, which unlike dropping
 // the oldest still helps a history that is larger than the cache.
-func (c *countCache) put(hash uint64, tokens int) {
+func (c *Cache) Put(hash uint64, tokens int) {
 	if tokens > countMask {
 		return
 	}

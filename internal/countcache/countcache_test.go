@@ -1,0 +1,24 @@
+package countcache
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestFullCacheForgetsButNeverLies(t *testing.T) {
+	c := new(Cache)
+	hash := func(i int) uint64 { return uint64(i+1)<<24 | 7 } // all in one bucket
+	for i := range 100 {
+		c.Put(hash(i), i)
+	}
+	c.Put(hash(100), countMask+1)
+	held := 0
+	for i := range 101 {
+		if tokens, ok := c.Get(hash(i)); ok {
+			held++
+			assert.Equal(t, i, tokens)
+		}
+	}
+	assert.Equal(t, len(c[0]), held)
+}
