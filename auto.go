@@ -119,7 +119,7 @@ func (c Chain) Plan(opts Options) (Plan, error) {
 		return plan, err
 	}
 	keys := []string{plan.Key}
-	for _, s := range c[1:] {
+	for i, s := range c[1:] {
 		p, err := PlanOf(s, opts)
 		if err != nil {
 			return p, err
@@ -131,12 +131,15 @@ func (c Chain) Plan(opts Options) (Plan, error) {
 		if p.Explicit && (p.Trigger != plan.Trigger || p.Target != plan.Target) {
 			plan.Warnings = append(plan.Warnings, fmt.Sprintf("the Trigger and Target of %T are ignored: set them on the Auto or on the first link of the Chain that holds it", s))
 		}
+		if plan.Ahead == nil && p.Ahead != nil {
+			plan.Ahead, plan.AheadAt = p.Ahead, p.AheadAt
+			if plan.State == nil { // No earlier link calls a model, so they cost nothing to try.
+				plan.Ahead = c[:i+1].ahead(p.Ahead)
+			}
+		}
 		plan.State = cmp.Or(plan.State, p.State)
 		if plan.Route == nil {
 			plan.Route = p.Route
-		}
-		if plan.Ahead == nil && p.Ahead != nil && p.Trigger > 0 {
-			plan.Ahead, plan.AheadAt = p.Ahead, p.AheadAt/p.Trigger*plan.Trigger
 		}
 		keys = append(keys, p.Key)
 	}
@@ -145,6 +148,24 @@ func (c Chain) Plan(opts Options) (Plan, error) {
 		plan.Key = "winnow.Chain{" + strings.Join(keys, ", ") + "}"
 	}
 	return plan, nil
+}
+
+// ahead returns a [Plan.Ahead] that calls next only if the chain looks set to
+// fall short at the coming cut.
+func (c Chain) ahead(next func(context.Context, Input) Output) func(context.Context, Input) Output {
+	return func(ctx context.Context, in Input) Output {
+		trial := in
+		trial.Target = int(float64(in.Target) * min(float64(in.Size(in.Messages))/float64(max(in.Trigger, 1)), 1))
+		saved := snapshots.Get().(*snapshot)
+		defer saved.release()
+		saved.take(in.Messages)
+		out, err := c.Reduce(ctx, trial)
+		if err == nil && in.Size(out.Messages) <= trial.Target {
+			return Output{}
+		}
+		in.Messages = saved.restore()
+		return next(ctx, in)
+	}
 }
 
 // Reduce implements [Strategy].

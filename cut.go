@@ -173,7 +173,8 @@ func (c *cut) input() Input {
 	unshare(blocks)
 	flagMarked(msgs)
 	return Input{
-		Messages: msgs, Target: c.target(), Limit: e.limit, Tools: slices.Clone(e.opts.Tools), Rules: e.rules,
+		Messages: msgs, Target: c.target(), Limit: e.limit, Trigger: min(e.trigger, e.limit),
+		Tools: slices.Clone(e.opts.Tools), Rules: e.rules,
 		Forced: c.forced, Compact: c.forced && e.opts.Compact, Focus: e.opts.Focus,
 		ToolNames: e.opts.ToolNames, ToolRoles: e.opts.ToolRoles, cut: c,
 	}

@@ -15,6 +15,7 @@ const (
 type engine struct {
 	strategy Strategy
 	plan     Plan
+	given    Options
 	opts     Options // resolved
 	rules    Rules
 	meter    *meter
@@ -78,7 +79,7 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 		return nil, err
 	}
 	opts.ForceCut = opts.ForceCut || opts.Compact
-	e := &engine{strategy: s, opts: opts, rules: *opts.Rules, meter: newMeter(given), state: opts.State, history: history}
+	e := &engine{strategy: s, given: given, opts: opts, rules: *opts.Rules, meter: newMeter(given), state: opts.State, history: history}
 	if e.plan, err = PlanOf(s, opts); err != nil {
 		return nil, err
 	}
@@ -233,6 +234,10 @@ func (e *engine) result(w *walker) Result {
 	}
 	e.moveMarks(body, w.index)
 	trimMarks(out, e.rules.MaxCacheMarks)
+	if e.opts.Breakdown {
+		parts := breakDown(out, e.given, e.scale)
+		r.Breakdown = &parts
+	}
 	r.Repairs, r.Outcomes = e.draft.sorted(), e.historyOutcomes()
 	return Result{Messages: out, Report: r}
 }

@@ -23,6 +23,13 @@ type Input struct {
 	// budget both are very large.
 	Target, Limit int
 
+	// Trigger is the tokens past which the next cut falls.
+	Trigger int
+
+	// DryRun says that the output will not be sent, so that the strategy should
+	// tell nobody of what it leaves out: see [Plan.Ahead].
+	DryRun bool
+
 	// Tools are the tools that the request declares.
 	Tools []Tool
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow/internal/models"
+	"github.com/winnow/winnow/internal/search"
 )
 
 // Tool is a tool that the request declares. Tools take room in the prompt.
@@ -202,6 +203,9 @@ func (o Options) check() error {
 			return fmt.Errorf("winnow: the tool %q has the unknown role %q: want %s, %s, %s or %s",
 				name, role, ToolOrdinary, ToolAsksUser, ToolInstructs, ToolPlans)
 		}
+	}
+	if err := search.CheckLanguages(o.Languages); err != nil {
+		return fmt.Errorf("winnow: %w", err)
 	}
 	if _, known := formats[o.Format]; !known {
 		return fmt.Errorf("winnow: unknown format %q: want one of %s", o.Format, formatNames())

@@ -59,6 +59,7 @@ func (e *engine) run(ctx context.Context) (*walker, error) {
 	w, from := log.resume()
 	if from == len(e.source.msgs) && from > 0 && !e.opts.ForceCut && w.total() <= e.room {
 		e.report.Cut = w.covers == from
+		e.lookAhead(ctx, w)
 		return w, nil // This very request has been fitted before.
 	}
 	for _, point := range points[:len(points)-1] {
@@ -86,7 +87,21 @@ func (e *engine) run(ctx context.Context) (*walker, error) {
 		log.saveRequest(w)
 	}
 	e.report.Cut = w.covers == end && end > 0
+	e.lookAhead(ctx, w)
 	return w, err
+}
+
+// lookAhead tells the plan if a cut is near.
+func (e *engine) lookAhead(ctx context.Context, w *walker) {
+	near := float64(w.total()) > e.plan.AheadAt*float64(min(e.trigger, e.limit))
+	if e.plan.Ahead == nil || !near || e.report.Cut || len(w.msgs) == 0 || ctx.Err() != nil {
+		return
+	}
+	in := e.newCut(w.view, false).input()
+	in.DryRun = true
+	out := e.plan.Ahead(ctx, in)
+	e.report.Usage.Add(out.Usage)
+	e.warn(out.Warnings...)
 }
 
 // requestPoints returns the lengths at which messages was sent to the model,

@@ -59,6 +59,16 @@ func seam(before, after *Message, rules Rules) (filler Message, needed bool) {
 	return filler, needed
 }
 
+// lastCompaction returns the index of the newest message at which the provider
+// replaced the history, or 0.
+func lastCompaction(messages []Message) int {
+	i := max(len(messages)-1, 0)
+	for i > 0 && !messages[i].compacts() {
+		i--
+	}
+	return i
+}
+
 // openTurn returns the index of the message that opens the newest turn, or 0.
 func openTurn(messages []Message) int {
 	i := max(len(messages)-1, 0)

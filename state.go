@@ -1,13 +1,15 @@
 package winnow
 
 import (
+	"crypto/subtle"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/winnow/winnow/internal/lru"
 )
 
 // State records what replay cannot know: the cuts that were made, summaries
@@ -25,9 +27,43 @@ type State struct {
 	MaxBytes int
 
 	mu      sync.Mutex
-	entries *simplelru.LRU[historyKey, entry]
-	bytes   int
+	entries lru.Cache[historyKey, entry]
 	bills   map[string]bill // by model
+
+	// A scope keeps its entries in root, under keys that are mixed with salt.
+	root *State
+	salt historyKey
+}
+
+// Scope returns a state that keeps its cuts in s, within the same MaxBytes, but
+// apart from those of any other name. What it observes stays its own, and starts
+// from what s has observed. A scope of a scope is a scope of s. To save the cuts
+// of all scopes, save s.
+func (s *State) Scope(name string) *State {
+	scope := &State{root: s.table()}
+	if name != "" {
+		h := newHasher()
+		h.text(name)
+		scope.salt = h.key()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	scope.bills = maps.Clone(s.bills)
+	return scope
+}
+
+// table returns the state that holds the entries.
+func (s *State) table() *State {
+	if s.root != nil {
+		return s.root
+	}
+	return s
+}
+
+// salted returns the key under which the table has a history of this scope.
+func (s *State) salted(key historyKey) historyKey {
+	subtle.XORBytes(key[:], key[:], s.salt[:])
+	return key
 }
 
 const (
@@ -98,19 +134,21 @@ func (s *State) scale(model string) float64 {
 
 // Size returns the bytes that count against MaxBytes.
 func (s *State) Size() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.bytes
+	t := s.table()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.entries.Bytes()
 }
 
 // find returns the entries of the last of keys that has one, and of the last
 // that has a cut, with their indexes or -1.
 func (s *State) find(keys []historyKey) (seen, cut int, last, cutEntry entry) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	t := s.table()
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	seen, cut = -1, -1
-	for i := len(keys) - 1; i >= 0 && s.entries != nil; i-- {
-		e, ok := s.entries.Peek(keys[i])
+	for i := len(keys) - 1; i >= 0; i-- {
+		e, ok := t.entries.Peek(s.salted(keys[i]))
 		if ok && seen < 0 {
 			seen, last = i, e
 		}
@@ -123,27 +161,23 @@ func (s *State) find(keys []historyKey) (seen, cut int, last, cutEntry entry) {
 
 // put stores an entry. One without a cut never replaces one with a cut.
 func (s *State) put(key historyKey, e entry) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.store(key, e)
+	t := s.table()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.store(s.salted(key), e)
 }
 
 func (s *State) store(key historyKey, e entry) {
-	if s.entries == nil {
-		s.entries, _ = simplelru.NewLRU(math.MaxInt32, func(_ historyKey, e entry) { s.bytes -= e.bytes() }) // It fails only for no size.
-	}
 	if old, ok := s.entries.Peek(key); ok && e.Cut == nil {
 		e.Cut = old.Cut
 	}
-	s.entries.Remove(key)
-	s.entries.Add(key, e)
-	s.bytes += e.bytes()
+	s.entries.Put(key, e, e.bytes())
 	most := s.MaxBytes
 	if most <= 0 {
 		most = defaultMaxBytes
 	}
 	// One request writes up to four entries, which are of no use apart.
-	for s.bytes > most && s.entries.Len() > 4 {
+	for s.entries.Bytes() > most && s.entries.Len() > 4 {
 		s.entries.RemoveOldest()
 	}
 }
@@ -151,22 +185,23 @@ func (s *State) store(key historyKey, e entry) {
 // touch makes an entry the last to be forgotten. A cut has to outlast the
 // requests after it, which would otherwise pass for never cut.
 func (s *State) touch(key historyKey) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.entries != nil {
-		s.entries.Get(key)
-	}
+	t := s.table()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.entries.Get(s.salted(key))
 }
 
 // prune forgets the requests among keys at which no cut was made, but for the
 // last few: those are the ones that a retry or an edit goes back to.
 func (s *State) prune(keys []historyKey) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i, spared := len(keys)-1, 0; i >= 0 && s.entries != nil; i-- {
-		if e, ok := s.entries.Peek(keys[i]); ok && e.Cut == nil {
-			if spared++; spared > 4 {
-				s.entries.Remove(keys[i])
+	t := s.table()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i, spared := len(keys)-1, 0; i >= 0; i-- {
+		if e, ok := t.entries.Peek(s.salted(keys[i])); ok && e.Cut == nil {
+			spared++
+			if spared > 4 {
+				t.entries.Remove(s.salted(keys[i]))
 			}
 		}
 	}
@@ -188,11 +223,8 @@ func (s *State) MarshalJSON() ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j := stateJSON{Version: stateVersion, Bills: s.bills}
-	if s.entries != nil {
-		for _, key := range s.entries.Keys() {
-			e, _ := s.entries.Peek(key)
-			j.Entries = append(j.Entries, entryJSON{hex.EncodeToString(key[:]), e})
-		}
+	for key, e := range s.entries.All() {
+		j.Entries = append(j.Entries, entryJSON{hex.EncodeToString(key[:]), e})
 	}
 	return json.Marshal(j)
 }
@@ -221,7 +253,7 @@ func (s *State) UnmarshalJSON(data []byte) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.entries, s.bytes, s.bills = nil, 0, j.Bills
+	s.entries, s.bills, s.root, s.salt = lru.Cache[historyKey, entry]{}, j.Bills, nil, historyKey{}
 	for i, e := range j.Entries {
 		s.store(keys[i], e.entry)
 	}

@@ -100,9 +100,10 @@ type Plan struct {
 	Warnings []string
 
 	// Ahead, if set, is called at each request that makes no cut although the
-	// history is past AheadAt, a share as Trigger is. It is given what a cut would
-	// get, so that slow work can start early, and must return at once.
-	Ahead   func(ctx context.Context, in Input)
+	// history is past AheadAt, a share of the trigger. It is given what a cut would
+	// get, so that slow work can start early, and must return at once. Of its
+	// output, only Usage and Warnings are used.
+	Ahead   func(ctx context.Context, in Input) Output
 	AheadAt float64
 
 	// Route, if set, is told of each result that ApplyStrategy itself clips, as

@@ -5,12 +5,12 @@ package winnow
 import (
 	"fmt"
 	"hash/maphash"
-	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 
+	"github.com/winnow/winnow/internal/batches"
 	"github.com/winnow/winnow/internal/bpe"
+	"github.com/winnow/winnow/internal/breakdown"
 	"github.com/winnow/winnow/internal/countcache"
 	"github.com/winnow/winnow/internal/models"
 	"github.com/winnow/winnow/internal/price"
@@ -39,6 +39,87 @@ func Count(messages []Message, opts Options) (tokens int, exact bool, err error)
 	}
 	scale := opts.State.scale(opts.Model)
 	return scaleUp(fixed.always+sum.total(), scale), exact && scale == 1, nil
+}
+
+// CountParts is [Count], by what the tokens are spent on.
+func CountParts(messages []Message, opts Options) (Breakdown, error) {
+	if err := opts.check(); err != nil {
+		return Breakdown{}, err
+	}
+	return breakDown(messages, opts, opts.State.scale(opts.Model)), nil
+}
+
+func breakDown(messages []Message, opts Options, scale float64) Breakdown {
+	m := newMeter(opts)
+	system, history := SplitSystem(messages)
+	sum := breakdown.New()
+	bare, prompt := m.tariff.Request+m.overhead, m.fixed(nil).always
+	sum.Add(breakdown.Overhead, "", bare)
+	sum.Add(breakdown.Tools, "", prompt-bare)
+	sum.Add(breakdown.System, "", m.fixed(system).always-prompt)
+
+	if formats[opts.format(models.Lookup(opts.Model))].compacts {
+		history = history[lastCompaction(history):]
+	}
+	calls, turn := callsOf(history, pairUp(history)), openTurn(history)
+	for i := range history {
+		msg := &history[i]
+		price, thinks := m.message(msg), i >= turn || m.tariff.KeepsThinking
+		framing, first := price.always, breakdown.Overhead
+		if thinks {
+			framing += price.open
+		}
+		for j := range msg.Blocks {
+			b, tool := &msg.Blocks[j], ""
+			if b.Kind == BlockToolCall {
+				tool = b.Name
+			} else if call := calls[place{i, j}]; call != nil {
+				tool = call.Name
+			}
+			shown, thought := m.blockParts(b)
+			if !thinks {
+				thought = 0
+			}
+			framing -= shown + thought
+			sum.Add(breakdown.Thinking, tool, thought)
+			for k := range b.Content {
+				if b.Content[k].Kind == BlockMedia {
+					media := m.block(&b.Content[k])
+					sum.Add(breakdown.Media, tool, media)
+					shown -= media
+				}
+			}
+			sum.Add(partOf(msg, b), tool, shown)
+			if j == 0 {
+				first = partOf(msg, b)
+			}
+		}
+		sum.Add(first, "", framing)
+	}
+	total := scaleUp(sum.Total(), scale)
+	parts, byTool := sum.ScaledTo(total)
+	return Breakdown{Total: total, Parts: parts, ByTool: byTool}
+}
+
+func partOf(m *Message, b *Block) breakdown.Part {
+	_, _, evicted := b.pointer()
+	switch {
+	case m.isFiller(), m.isDigest(), b.isPassages(), evicted && b.Kind != BlockToolCall:
+		return breakdown.Winnow
+	case b.Kind == BlockToolCall, b.Kind == BlockOpaque && b.CallID != "" && b.Name != "":
+		return breakdown.Calls
+	case b.Kind == BlockToolResult, b.Kind == BlockOpaque && b.CallID != "":
+		return breakdown.Results
+	case b.Kind == BlockThinking:
+		return breakdown.Thinking
+	case b.Kind == BlockMedia:
+		return breakdown.Media
+	case m.Role == RoleSystem:
+		return breakdown.System
+	case m.Role == RoleAssistant:
+		return breakdown.Assistant
+	}
+	return breakdown.User
 }
 
 // Encoding returns a counter, for use as [Options.Counter], of one of OpenAI's
@@ -274,46 +355,22 @@ func (m *meter) fixed(system []Message) cost {
 	return c
 }
 
+// batch is the most messages that are priced together.
+const batch = 16
+
 // parallelBytes is how much must have been counted before the rest of a history
 // is taken to be worth goroutines: about a millisecond's work.
 const parallelBytes = 64 << 10
-
-// batch is the most messages that are priced together.
-const batch = 16
 
 // costs returns the price of each message. A warm request reads each text once,
 // here. A history that proves to be large and new is shared among the cores.
 func (m *meter) costs(msgs []Message) []cost {
 	out := make([]cost, len(msgs))
 	limit := m.counted.Load() + parallelBytes
-	for start, n := 0, 1; start < len(msgs); start, n = start+n, min(n+1, batch) {
-		if m.counted.Load() > limit {
-			m.costsInParallel(msgs[start:], out[start:])
-			break
-		}
-		m.priceBatch(msgs[start:min(start+n, len(msgs))], out[start:])
-	}
+	batches.Run(len(msgs), batch,
+		func(lo, hi int) { m.priceBatch(msgs[lo:hi], out[lo:]) },
+		func() bool { return m.counted.Load() > limit })
 	return out
-}
-
-func (m *meter) costsInParallel(msgs []Message, out []cost) {
-	n := min(1+len(msgs)/256, batch)
-	var next atomic.Int64
-	work := func() {
-		for {
-			start := int(next.Add(int64(n))) - n
-			if start >= len(msgs) {
-				return
-			}
-			m.priceBatch(msgs[start:min(start+n, len(msgs))], out[start:])
-		}
-	}
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(msgs)) - 1 {
-		workers.Go(work)
-	}
-	work()
-	workers.Wait()
 }
 
 // A whole message's entry in the cache is its tokens above these flags.
