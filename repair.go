@@ -422,3 +422,19 @@ func (s idSet) claim(id string) string {
 	s[free] = 0
 	return free
 }
+
+// excessMark returns the index of the last message with a mark too many,
+// counting from the end, or -1.
+func excessMark(messages []Message, most int) int {
+	for i, n := len(messages)-1, 0; i >= 0 && most != 0; i-- {
+		for j := range messages[i].Blocks {
+			if messages[i].Blocks[j].Cache != "" {
+				n++
+			}
+		}
+		if n > max(most, 0) {
+			return i
+		}
+	}
+	return -1
+}
