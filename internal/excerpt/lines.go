@@ -1,0 +1,389 @@
+package excerpt
+
+// This file reads a text line by line, and weighs each line.
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/winnow/winnow/internal/clip"
+)
+
+// What multiplies a line's worth.
+const (
+	errorWeight   = 3    // for the report of a failure
+	causeWeight   = 2    // for the lines that follow it
+	headingWeight = 2    // for a declaration, a file of a diff or an element with an id
+	changeWeight  = 1.5  // for a line that a diff adds or removes
+	edgeWeight    = 2    // for the first and the last line, and less for those near them
+	likeWeight    = 0.35 // for a line like an earlier one
+	linkWeight    = 0.15 // for an address that nobody asked about
+)
+
+const labelledWorth = 1 // of a line such as "Status: Pending", beyond its words
+
+const (
+	causeLines     = 2  // that follow an error
+	edgeLines      = 6  // at either end
+	leastEchoBytes = 32 // from which a line is shown only once under one heading
+)
+
+// A line is a line of the text, or a JSON value that spans several.
+type line struct {
+	text       string // without its number and indentation
+	indent     int
+	piece, end id // the pieces from one up to the other are its own
+	shape      uint64
+	isJSON     bool
+	fragment   bool // It is a record of a list whose opening is lost.
+}
+
+// A reader adds the lines of one text to a tree.
+type reader struct {
+	*tree
+	at         place
+	outline    outline
+	lines      []line
+	sinceError int // lines
+}
+
+// readLines adds the lines of text.
+func (t *tree) readLines(at place, text string) {
+	r := reader{tree: t, at: at, sinceError: causeLines, lines: make([]line, 0, min(strings.Count(text, "\n")+1, len(text)/16))}
+	for size, fragment := -1, false; text != ""; {
+		if size < 0 {
+			size, fragment = strings.IndexByte(text, '\n'), false
+		}
+		if size < 0 {
+			size = len(text)
+		}
+		used := r.readJSON(text, size, fragment)
+		if used == 0 {
+			r.readLine(text[:size])
+			used = min(size+1, len(text))
+		} else if strings.HasPrefix(text[used:], ",") {
+			used, fragment = used+1, true
+		}
+		text, size = text[used:], size-used
+	}
+	for i := range min(edgeLines, len(r.lines)/2) {
+		weight := 1 + float32(edgeWeight-1)/float32(i+1)
+		for _, l := range []line{r.lines[i], r.lines[len(r.lines)-1-i]} {
+			if !l.isJSON && at.under == none {
+				t.scale(l.piece, l.end, weight)
+			}
+		}
+	}
+	t.findLists(r.lines)
+}
+
+// readJSON adds the JSON that begins in the first size bytes of text, if any,
+// and what stands before it. It returns the bytes that it used.
+func (r *reader) readJSON(text string, size int, fragment bool) int {
+	raw, start := r.findJSON(text, size)
+	if raw == "" {
+		return 0
+	}
+	before, mark := *r, r.end()
+	lead, at := text[:start], r.at
+	margin := len(lead) - len(trimIndent(lead))
+	if margin < len(lead) {
+		r.readLine(lead)
+		at = at.below(r.anchor(mark))
+	} else if above := r.outline.above(levelAt(lead)); above != none {
+		at.under = above
+	}
+	at.indent += int32(margin)
+	l := line{piece: r.end(), indent: margin, isJSON: true, fragment: fragment || strings.HasSuffix(lead, "},")}
+	used, whole := r.addJSON(at, gjson.Parse(raw))
+	if brokenOff := start+len(raw) == len(text) && used > smallObjectBytes; !whole && !brokenOff || r.end() == l.piece {
+		r.jsonSpare -= len(raw)
+		if r.end() > mark {
+			r.truncate(mark)
+		}
+		*r = before
+		return 0
+	}
+	l.end = l.piece + 1
+	for l.end < r.end() && r.pieces[l.end].parent != root {
+		l.end++
+	}
+	r.lines = append(r.lines, l)
+	if r.pieces[l.piece].form == object && margin == len(lead) {
+		r.outline.push(l.piece, levelAt(lead))
+	}
+	return start + used
+}
+
+func (r *reader) readLine(text string) {
+	shown, body := withoutNumber(strings.TrimRight(text, " \t\r"))
+	bare := trimIndent(body)
+	l := line{text: bare, indent: len(body) - len(bare), piece: r.end()}
+	switch {
+	case bare == "":
+		r.outline.blank()
+		return
+	case bare == Gap:
+		r.add(root, piece{form: gap})
+		r.outline.blank()
+	case r.isNote(bare):
+		r.addNote(place{r.at.indent + int32(l.indent), r.outline.above(levelAt(body[:l.indent]))}, none, bare)
+	default:
+		r.addLine(r.at, shown)
+		l.shape = shapeOf(bare)
+		weight := r.outline.place(r.tree, l.piece, body)
+		novelty := r.novelty(l)
+		r.sinceError++
+		if r.pieces[l.piece].form == leaf && clip.IsErrorLine(bare) && !isCode(bare) {
+			weight, r.sinceError = weight*errorWeight, 0
+		} else if r.sinceError <= causeLines {
+			weight *= causeWeight
+		}
+		r.scale(l.piece, r.end(), weight*novelty)
+	}
+	l.end = r.end()
+	r.lines = append(r.lines, l)
+}
+
+// anchor returns the piece that stands for a line when another needs it.
+func (t *tree) anchor(n id) id {
+	if t.pieces[n].form == sentences {
+		n = t.pieces[n].first
+	}
+	if t.pieces[n].form == gap {
+		return none
+	}
+	return n
+}
+
+func trimIndent(text string) string {
+	for text != "" && (text[0] == ' ' || text[0] == '\t') {
+		text = text[1:]
+	}
+	return text
+}
+
+// novelty returns a weight for how a line differs from those before it. Of like
+// lines the first stands for all, so the others make its words no commoner.
+func (t *tree) novelty(l line) float32 {
+	p := &t.pieces[l.piece]
+	echo := mix(hashOf(l.text), uint64(p.needs))
+	t.repeats[echo]++
+	t.repeats[l.shape]++
+	if t.repeats[l.shape] == 1 {
+		return 1
+	}
+	for _, w := range t.uses[p.from:p.to] {
+		t.words[w].pieces = max(t.words[w].pieces-1, 1)
+	}
+	if t.repeats[echo] > 1 && len(l.text) >= leastEchoBytes {
+		return 0
+	}
+	return likeWeight
+}
+
+// shapeOf returns a hash that is the same for lines that differ only in fields
+// with digits, such as times, counts and generated names.
+func shapeOf(text string) uint64 {
+	shape, field, digits := uint64(hashSeed), uint64(0), false
+	for i := 0; i <= len(text); i++ {
+		if i < len(text) && text[i] > ' ' && text[i] != ',' && text[i] != '"' && text[i] < 0x80 {
+			field, digits = mix(field, uint64(text[i])), digits || isDigit(text[i])
+			continue
+		}
+		if field != 0 && !digits {
+			shape = mix(shape, field)
+		}
+		if i < len(text) && text[i] >= 0x80 {
+			shape = mix(shape, uint64(text[i]))
+		}
+		field, digits = 0, false
+	}
+	return shape
+}
+
+func isDigit(b byte) bool  { return '0' <= b && b <= '9' }
+func isSmall(b byte) bool  { return 'a' <= b && b <= 'z' }
+func isLetter(b byte) bool { return isSmall(b | ('a' - 'A')) }
+
+// withoutNumber takes apart a line that a file viewer numbered. It returns the
+// line without the number's padding, and the line as the file has it.
+func withoutNumber(text string) (shown, body string) {
+	shown = trimIndent(text)
+	digits := 0
+	for digits < len(shown) && isDigit(shown[digits]) {
+		digits++
+	}
+	if digits == 0 {
+		return text, text
+	}
+	rest := shown[digits:]
+	for _, mark := range []string{"\t", "→", "|", ":", "-"} {
+		body, numbered := strings.CutPrefix(rest, mark)
+		if numbered && (body == "" || !isDigit(body[0])) {
+			return shown, body
+		}
+	}
+	return text, text
+}
+
+// addLine adds a line as one piece, or if it is long as one of sentences.
+func (t *tree) addLine(at place, text string) {
+	n := t.end()
+	text = withoutPadding(text)
+	if len(text) <= min(shortStringBytes, t.pieceBytes) {
+		t.addText(root, text)
+	} else {
+		t.addSentences(t.add(root, piece{form: sentences}), text)
+	}
+	t.pieces[n].indent, t.pieces[n].needs = at.indent, at.under
+}
+
+// withoutPadding leaves two spaces between columns that were aligned.
+func withoutPadding(text string) string {
+	_, body := withoutNumber(text)
+	rest := trimIndent(strings.TrimLeft(body, "+-"))
+	if !strings.Contains(rest, aligned+aligned) {
+		return text
+	}
+	var out strings.Builder
+	out.Grow(len(text))
+	out.WriteString(text[:len(text)-len(rest)])
+	for {
+		before, after, more := strings.Cut(rest, aligned)
+		out.WriteString(before)
+		if !more {
+			return out.String()
+		}
+		out.WriteString(aligned)
+		rest = strings.TrimLeft(after, " ")
+	}
+}
+
+// addSentences divides text among children of parent.
+func (t *tree) addSentences(parent id, text string) {
+	var heading, opening id // the last heading of HTML, and the start of this sentence
+	for first := true; text != ""; first = false {
+		size, whole := sentence(text, t.pieceBytes)
+		part := text[:size]
+		text = text[size:]
+		if strings.TrimSpace(part) == Gap {
+			t.add(parent, piece{form: gap})
+			continue
+		}
+		n := t.addText(parent, part)
+		p := &t.pieces[n]
+		if clip.IsErrorLine(part) {
+			p.weight *= errorWeight
+		}
+		switch {
+		case opening != none:
+			p.needs = opening
+		case isLandmark(part):
+			p.weight *= headingWeight
+			if isHTMLHeading(part) && heading == p.prev {
+				p.needs = heading // the element that it is the heading of
+			}
+			heading = n
+		default:
+			p.needs = heading
+		}
+		if first {
+			p.extra++ // A paragraph tends to open with its subject.
+			if label, _, _ := strings.Cut(trimIndent(part), " "); strings.ContainsAny(label, ":|\t→") {
+				t.pieces[parent].with = n
+			}
+		}
+		if whole {
+			opening = none
+		} else if opening == none {
+			opening = n
+		}
+	}
+}
+
+// sentence returns the size of the first sentence of text, with the space after
+// it. An element of HTML and a record count as sentences. If that is over most
+// bytes, it returns the best place to break, and false.
+func sentence(text string, most int) (size int, whole bool) {
+	const leastBytes = 16 // A stop before this is likely to end "1." or "e.g.".
+	if rest, ok := strings.CutPrefix(text, Gap+" "); ok {
+		return len(text) - len(rest), true
+	}
+	head := clip.Head(text, most)
+	clause, space := 0, 0
+	for i, r := range head {
+		if i < leastBytes && (i == 0 || !isLandmark(head[i:])) {
+			continue
+		}
+		switch r {
+		case ' ', '\t':
+			space = i + 1
+			switch text[i-1] {
+			case '.', '!', '?':
+				if space == len(text) || !isSmall(text[space]) && !isDigit(text[space]) {
+					return space, true
+				}
+			case ',', ';':
+				if text[i-2] == '}' {
+					return space, true
+				}
+				clause = space
+			}
+			if strings.HasPrefix(text[space:], Gap+" ") {
+				return space, true
+			}
+		case '。', '！', '？', '।', '؟':
+			end := i + len(string(r))
+			return len(text) - len(strings.TrimLeft(text[end:], "”」』）")), true
+		case '，', '；', '、':
+			clause = i + len(string(r))
+		case ',':
+			if !isDigit(text[i-1]) {
+				space = i + 1
+			}
+		case '<':
+			if text[i-1] == '>' && opensBlock(text[i:]) {
+				return i, true
+			}
+			space = i
+		}
+	}
+	switch {
+	case len(head) == len(text):
+		return len(text), true
+	case clause > len(head)/3:
+		return clause, false
+	case space > len(head)/3:
+		return space, false
+	}
+	// A bracket before a gap would look like the opening of a note.
+	if trimmed := strings.TrimRight(head, "["); trimmed != "" {
+		return len(trimmed), false
+	}
+	return len(head), false
+}
+
+// textWeight is low for a text that is mostly an address or encoded data.
+func textWeight(text string) float32 {
+	const blobBytes = 100
+	opaque := 0
+	for rest := text; ; {
+		_, after, found := strings.Cut(rest, "://")
+		if !found {
+			break
+		}
+		size := strings.IndexAny(after, ` ")`)
+		if size < 0 {
+			size = len(after)
+		}
+		opaque, rest = opaque+size, after[size:]
+	}
+	if len(text) >= blobBytes && strings.IndexFunc(text, isBreak) < 0 {
+		opaque = len(text)
+	}
+	return max(1-float32(opaque)/float32(len(text)+1), linkWeight)
+}
+
+func isBreak(r rune) bool { return r <= ' ' || r == '.' || r == ',' || r > '~' }

@@ -1,0 +1,269 @@
+package excerpt
+
+// This file compares the rows of a list, be they JSON records or lines: what is
+// common goes in a note, and the rows that differ are favoured.
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	leastRows     = 5  // from which rows are compared
+	leastColumns  = 3  // from which lines are a table
+	mostColumns   = 64 // that are compared
+	mostValues    = 6  // that a note gives for one column
+	mostCounted   = 32 // distinct values in one column
+	valueBytes    = 48 // above which a value is not counted
+	linkStemBytes = 24 // that links share if they are of one pattern
+	oddRatio      = 4  // A value is odd if the commonest is this many times as common.
+	outlierRatio  = 10 // A number is odd if it is this many times the mean of the others.
+
+	oddWorth     = 12  // of the only row with some value
+	titleWorth   = 3   // of what names a record, so that many are named before one is told in full
+	oddRowWeight = 2   // for the rest of that row
+	commonWeight = 0.2 // for a field that all records share
+)
+
+// A list is rows of cells.
+type list struct {
+	rows    []row
+	cells   []cell
+	columns []column
+	partial bool            // Rows are missing, so counts would be false.
+	thinned bool            // We chose the rows, so what is rare among them says nothing.
+	wasOdd  map[string]bool // the values that an earlier note gave as rare
+}
+
+type row struct {
+	piece, end id  // the pieces from one up to the other are its own
+	from, to   int // its cells
+}
+
+type cell struct {
+	piece  id
+	column int
+	value  string
+}
+
+type column struct {
+	owner, name string // In JSON, the owner is the key of an inner object.
+	values      []count
+	rows        int
+	last        string // the value in the last row
+	alike       int    // links that open as the one before does
+	numbers     int
+	sum, most   float64
+}
+
+type count struct {
+	value string
+	rows  int
+}
+
+// addRecord adds a JSON value as a row.
+func (l *list) addRecord(t *tree, n, end id) {
+	from := len(l.cells)
+	l.addFields(t, n, "", from)
+	l.rows = append(l.rows, row{n, end, from, len(l.cells)})
+}
+
+func (l *list) addFields(t *tree, n id, owner string, from int) {
+	switch p := &t.pieces[n]; p.form {
+	case leaf:
+		l.addCell(n, l.columnFor(owner, unquote(p.key), len(l.cells)-from), unquote(p.text))
+	case object:
+		for c := p.first; c != none; c = t.pieces[c].next {
+			if t.pieces[c].form == object {
+				l.addFields(t, c, unquote(t.pieces[c].key), from)
+			} else {
+				l.addFields(t, c, owner, from)
+			}
+		}
+	}
+}
+
+func unquote(raw string) string { return strings.TrimSuffix(strings.TrimPrefix(raw, `"`), `"`) }
+
+// columnFor returns the column of a field, or -1 if there are too many. Records
+// tend to have their fields in one order, so it tries the likely place first.
+func (l *list) columnFor(owner, name string, likely int) int {
+	for k := range l.columns {
+		i := (likely + k) % len(l.columns)
+		if l.columns[i].name == name && l.columns[i].owner == owner {
+			return i
+		}
+	}
+	if len(l.columns) == mostColumns {
+		return -1
+	}
+	l.columns = append(l.columns, column{owner: owner, name: name})
+	return len(l.columns) - 1
+}
+
+func (l *list) addCell(n id, index int, value string) {
+	if index < 0 {
+		return
+	}
+	l.cells = append(l.cells, cell{n, index, value})
+	c := &l.columns[index]
+	if isLink(value) && len(value) > linkStemBytes && strings.HasPrefix(c.last, value[:linkStemBytes]) {
+		c.alike++
+	}
+	c.rows, c.last = c.rows+1, value
+	if number, ok := numberIn(value); ok {
+		c.numbers, c.sum, c.most = c.numbers+1, c.sum+number, max(c.most, number)
+	}
+	if i := c.find(value); i >= 0 {
+		c.values[i].rows++
+	} else if len(c.values) < mostCounted && len(value) <= valueBytes {
+		c.values = append(c.values, count{value, 1})
+	}
+}
+
+func numberIn(value string) (float64, bool) {
+	if value == "" || !isDigit(value[0]) || strings.Trim(value, ".0123456789") != "" || strings.Count(value, ".") > 1 {
+		return 0, false
+	}
+	number, err := strconv.ParseFloat(value, 64)
+	return number, err == nil
+}
+
+func (c *column) find(value string) int {
+	return slices.IndexFunc(c.values, func(v count) bool { return v.value == value })
+}
+
+// isCategory reports whether the column holds a few values again and again, as
+// a status does. The values must be sorted.
+func (c *column) isCategory() bool {
+	if c.rows < leastRows || len(c.values) == 0 || len(c.values) == mostCounted || isTime(c.values[0].value) || isLink(c.values[0].value) {
+		return false
+	}
+	counted := 0
+	for _, v := range c.values {
+		counted += v.rows
+	}
+	few := len(c.values) <= mostValues && 2*len(c.values) < c.rows && counted == c.rows
+	return few || 3*c.values[0].rows >= 2*c.rows
+}
+
+func isTime(value string) bool {
+	return value != "" && isDigit(value[0]) && strings.Contains(value, ":")
+}
+
+func isLink(value string) bool { return strings.Contains(value, "://") }
+
+// oddness returns what a cell is worth for differing from its column.
+func (l *list) oddness(c cell, category bool) float32 {
+	col := &l.columns[c.column]
+	switch {
+	case len(l.wasOdd) > 0 && l.wasOdd[col.label()+c.value]:
+		return oddWorth
+	case l.thinned || len(l.rows) < leastRows:
+		return 0
+	case col.rows*oddRatio*oddRatio <= len(l.rows) && !isLink(c.value): // Few rows have this field at all.
+		return oddWorth / float32(col.rows)
+	case category:
+		rows := 1
+		if i := col.find(c.value); i >= 0 {
+			rows = col.values[i].rows
+		}
+		if rows*oddRatio <= col.values[0].rows {
+			return oddWorth * (1 + 1/float32(rows)) / 2
+		}
+	case col.numbers >= leastRows:
+		number, _ := numberIn(c.value)
+		if number > outlierRatio*(col.sum-number)/float64(col.numbers-1) {
+			return oddWorth
+		}
+	}
+	return 0
+}
+
+// survey weighs the rows, and returns a note on them if one can be made.
+func (l *list) survey(t *tree, noun string) string {
+	var category [mostColumns]bool
+	l.thinned = l.partial && t.trusted
+	for i := range l.columns {
+		c := &l.columns[i]
+		slices.SortStableFunc(c.values, func(a, b count) int { return cmp.Compare(b.rows, a.rows) })
+		category[i] = c.isCategory()
+	}
+	for _, r := range l.rows {
+		odd := false
+		t.pieces[r.piece].surveyed = true
+		for _, c := range l.cells[r.from:r.to] {
+			worth := l.oddness(c, category[c.column])
+			p := &t.pieces[c.piece]
+			p.extra, odd = max(p.extra, worth), odd || worth > 0
+		}
+		if odd {
+			t.scale(r.piece, r.end, oddRowWeight)
+		}
+		if t.pieces[r.piece].form == object {
+			l.name(t, r, &category, odd)
+		}
+	}
+	if l.partial || len(l.rows) < leastRows {
+		return ""
+	}
+	return l.note(noun, &category)
+}
+
+// name makes a record show, whenever any of it does, the fields that say which
+// one it is and what state it is in.
+func (l *list) name(t *tree, r row, category *[mostColumns]bool, odd bool) {
+	const mostStates = 2
+	if t.pieces[r.piece].with != none {
+		return // It is small, and stays whole.
+	}
+	cells := l.cells[r.from:r.to]
+	title, states, link := l.titleOf(cells, category), 0, r.piece
+	for i, c := range cells {
+		p, col := &t.pieces[c.piece], &l.columns[c.column]
+		common := category[c.column] && col.values[0].rows == len(l.rows)
+		state := category[c.column] && !common && col.owner == "" && states < mostStates
+		switch {
+		case i == title || state || i == 0 && !common && len(c.value) <= valueBytes && !isLink(c.value):
+			if state {
+				states++
+			}
+			if i == title {
+				p.extra += titleWorth
+			}
+			if p.with == none && (p.parent == r.piece || t.pieces[p.parent].with == none) {
+				t.pieces[link].with, link = c.piece, c.piece
+			} else {
+				t.pieces[r.piece].needs = c.piece // It is tied to a small object already.
+			}
+		case isLink(c.value) && col.alike*2 > col.rows && len(l.rows) >= leastRows:
+			p.weight = 0 // It is made from a pattern and the record's id.
+		case isTime(c.value) || isLink(c.value):
+		case (odd || len(l.rows) == 1) && col.owner == "":
+			p.extra++
+		case common:
+			p.weight *= commonWeight
+		}
+	}
+}
+
+// titleOf returns the cell that best names a record, or -1.
+func (l *list) titleOf(cells []cell, category *[mostColumns]bool) int {
+	title := -1
+	for i, c := range cells {
+		name := l.columns[c.column].name
+		switch {
+		case category[c.column] || c.value == "" || isLink(c.value):
+		case name == "name" || name == "title":
+			return i
+		case title < 0 && !isDigit(c.value[0]) && c.value != "null" && c.value != "true" && c.value != "false":
+			title = i
+		}
+	}
+	if title < 0 {
+		return slices.IndexFunc(cells, func(c cell) bool { return isLink(c.value) })
+	}
+	return title
+}

@@ -1,0 +1,130 @@
+package excerpt
+
+// This file writes the note on a list, and reads it back.
+
+import (
+	"strconv"
+	"strings"
+)
+
+const (
+	noteOpening = "[" + Gap + " "
+	noteBetween = "; "
+	noteTimes   = " ×"
+
+	commonWorth = 2  // of a count, or a value that all rows share
+	tallyWorth  = 30 // of a column whose values differ
+)
+
+// note returns the number of rows, and the values of each category.
+func (l *list) note(noun string, category *[mostColumns]bool) string {
+	note := strconv.AppendInt([]byte(noteOpening), int64(len(l.rows)), 10)
+	note = append(note, " "+noun+" in all"...)
+	for i := range l.columns {
+		c := &l.columns[i]
+		if !category[i] || !c.isQuotable() {
+			continue
+		}
+		note = append(append(note, noteBetween...), c.label()...)
+		others := c.rows
+		for k, v := range c.values[:min(len(c.values), mostValues)] {
+			if k > 0 {
+				note = append(note, ", "...)
+			}
+			if v.value == "" {
+				note = append(note, "(empty)"...)
+			}
+			note = strconv.AppendInt(append(append(note, v.value...), noteTimes...), int64(v.rows), 10)
+			others -= v.rows
+		}
+		if others > 0 {
+			note = append(note, ", "+Gap...)
+		}
+	}
+	return string(append(note, ']'))
+}
+
+func (c *column) label() string {
+	switch {
+	case c.name == "":
+		return ""
+	case c.owner == "":
+		return c.name + ": "
+	}
+	return c.owner + "." + c.name + ": "
+}
+
+// isQuotable reports whether the column's name and values can stand in a note
+// without passing for its punctuation.
+func (c *column) isQuotable() bool {
+	const punctuation = `;×[]"\` + "\n"
+	for _, v := range c.values[:min(len(c.values), mostValues)] {
+		if strings.ContainsAny(v.value, punctuation) {
+			return false
+		}
+	}
+	return len(c.owner)+len(c.name) <= valueBytes && !strings.ContainsAny(c.owner+c.name, punctuation)
+}
+
+func (t *tree) isNote(text string) bool {
+	return t.trusted && strings.HasPrefix(text, noteOpening) && strings.HasSuffix(text, "]")
+}
+
+// addNote adds a note before the line next, or else at the end.
+func (t *tree) addNote(at place, next id, note string) id {
+	n := t.insert(root, next, piece{form: tallies, indent: at.indent, needs: at.under})
+	for part := range strings.SplitSeq(note[len(noteOpening):len(note)-1], noteBetween) {
+		// It has no words, so that it takes no worth from the rows.
+		p := piece{text: part, weight: 1, extra: commonWorth}
+		if part == Gap {
+			p = piece{form: gap}
+		} else if strings.Count(part, noteTimes) > 1 {
+			p.extra = tallyWorth
+		}
+		t.add(n, p)
+	}
+	t.pieces[n].with = t.anchor(t.pieces[n].first)
+	return n
+}
+
+// introduce puts a note before the first line of a list. No row is then shown
+// without the count.
+func (t *tree) introduce(l *list, first id, note string) {
+	indent := t.pieces[first].indent
+	if text := t.pieces[t.anchor(first)].text; t.pieces[first].form <= sentences {
+		indent += int32(len(text) - len(trimIndent(text)))
+	}
+	t.putUnder(l, first, t.addNote(place{indent, t.pieces[first].needs}, first, note))
+}
+
+// putUnder makes the first line of a list, and its rows, need a note.
+func (t *tree) putUnder(l *list, first, note id) {
+	above := t.pieces[first].needs
+	t.pieces[first].needs = note
+	for _, r := range l.rows {
+		if p := &t.pieces[r.piece]; p.needs == above {
+			p.needs = note
+		}
+	}
+}
+
+// recall takes from an earlier note which values were odd in the whole list.
+// Among the rows that are left they may be the common ones.
+func (l *list) recall(t *tree, note id) {
+	l.partial, l.wasOdd = true, map[string]bool{}
+	for n := t.pieces[note].first; n != none; n = t.pieces[n].next {
+		values, label := t.pieces[n].text, ""
+		if name, rest, named := strings.Cut(values, ": "); named {
+			values, label = rest, name+": "
+		}
+		commonest := 0
+		for entry := range strings.SplitSeq(values, ", ") {
+			value, digits, _ := strings.Cut(entry, noteTimes)
+			rows, err := strconv.Atoi(digits)
+			commonest = max(commonest, rows)
+			if err == nil && rows*oddRatio <= commonest {
+				l.wasOdd[label+value] = true
+			}
+		}
+	}
+}

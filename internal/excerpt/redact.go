@@ -1,0 +1,214 @@
+package excerpt
+
+// This file finds and masks secrets.
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Mask stands for a secret.
+const Mask = "<redacted>"
+
+const (
+	leastSecretBytes = 6  // of a value that is named as a secret
+	leastKeyBytes    = 20 // of one that has an issuer's prefix
+	leastRandomBytes = 32 // of one that only looks random
+)
+
+// issuers are the prefixes of well-known kinds of keys.
+var issuers = []string{
+	"sk-", "sk_", "rk_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "xox", "xapp-",
+	"AKIA", "ASIA", "AIza", "ya29.", "hf_", "npm_", "pypi-", "gsk_", "xai-", "SG.", "shpat_", "dop_v1_", "hvs.", "eyJhbGci",
+}
+
+// Redact returns text with [Mask] in place of each value that is shaped like a
+// key: one with an issuer's prefix, a long random one that is assigned, one
+// assigned to a name such as password or token, the password of a URL, and the
+// body of a private key. Names stay, and so do hashes and UUIDs that are not
+// named as secrets.
+func Redact(text string) string {
+	var out strings.Builder
+	done := 0
+	name, nameEnd := "", 0
+	for i := 0; i < len(text); {
+		if text[i] == '\\' { // The n of \n is no part of the next word.
+			i += 2
+			continue
+		}
+		if !inToken[text[i]] {
+			i++
+			continue
+		}
+		end := i
+		for end < len(text) && inToken[text[end]] {
+			end++
+		}
+		if from, to := secretAt(text, i, end, name, text[nameEnd:i]); from < to {
+			out.WriteString(text[done:from])
+			out.WriteString(Mask)
+			done, end = to, to
+		}
+		name, nameEnd, i = text[i:end], end, end
+	}
+	if done == 0 {
+		return text
+	}
+	out.WriteString(text[done:])
+	return out.String()
+}
+
+var inToken = func() (in [256]bool) {
+	for b := range in {
+		in[b] = b < 0x80 && (isLetter(byte(b)) || isDigit(byte(b)) || strings.ContainsRune("_-.+", rune(b)))
+	}
+	return in
+}()
+
+// secretAt returns the extent of the secret that the token text[start:end]
+// begins, if any. The token before it is name, and between lies between them.
+func secretAt(text string, start, end int, name, between string) (from, to int) {
+	token := text[start:end]
+	// A password may open with punctuation.
+	bare := strings.TrimRight(between, "!@#%^*~")
+	start, between = start-len(between)+len(bare), bare
+	switch {
+	case name == "PRIVATE" && token == "KEY-----":
+		return privateKey(text, end)
+	case between == "://":
+		return urlPassword(text, end)
+	case between == "://:":
+		return urlPassword(text, start-1)
+	case len(token) >= leastKeyBytes && hasIssuer(token):
+		return end - len(token), end - len(token) + len(strings.TrimRight(token, "."))
+	case between == " " && (name == "Bearer" || name == "Basic" || strings.HasPrefix(name, "--") && namesSecret(name)):
+		if value := valueAt(text, start); len(value) >= leastSecretBytes && changes(value) > len(value)/5 && !strings.HasPrefix(value, "-") {
+			return start, start + len(value)
+		}
+	case assigns(between):
+		secret := namesSecret(name)
+		if !secret && len(token) < leastRandomBytes {
+			break
+		}
+		value := valueAt(text, start)
+		if strings.HasPrefix(text[start+len(value):], "(") && between != "=" {
+			break // It is a call.
+		}
+		// In code, such a name is given a variable or a type, which has no digit.
+		literal := between == "=" && !hasSmall(name) || strings.ContainsAny(between[len(between)-1:], `"'`) && namesPassword(name)
+		if secret && len(value) >= leastSecretBytes && (literal || isOpaque(value)) || isRandom(token) && !namesPlace(name) {
+			return start, start + len(value)
+		}
+	}
+	return 0, 0
+}
+
+func hasIssuer(token string) bool {
+	return slices.ContainsFunc(issuers, func(prefix string) bool { return strings.HasPrefix(token, prefix) }) &&
+		(strings.ContainsAny(token, "0123456789") || changes(token) > len(token)/4 || !hasSmall(token))
+}
+
+// assigns reports whether text gives the name before it the value after it.
+func assigns(text string) bool {
+	switch strings.Trim(text, " \t\"'\\") {
+	case "=", ":", ":=", "=>":
+		return true
+	}
+	return false
+}
+
+// valueAt returns the value that begins at text[start].
+func valueAt(text string, start int) string {
+	const mostBytes = 4096
+	text = text[start:min(len(text), start+mostBytes)]
+	if end := strings.IndexAny(text, " \t\r\n\"'`\\,;&<>()[]{}"); end >= 0 {
+		return text[:end]
+	}
+	return text
+}
+
+func hasSuffixFold(name string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(s string) bool {
+		return len(name) >= len(s) && strings.EqualFold(name[len(name)-len(s):], s)
+	})
+}
+
+func namesPassword(name string) bool {
+	return hasSuffixFold(name, "password", "passwd", "passphrase", "_pass", "_pwd", "secret")
+}
+
+func namesSecret(name string) bool {
+	return namesPassword(name) || strings.HasSuffix(name, "_KEY") || !namesPlace(name) && hasSuffixFold(name,
+		"token", "apikey", "api_key", "api-key", "accesskey", "access_key", "secretkey", "secret_key", "privatekey", "private_key", "credentials")
+}
+
+// namesPlace reports whether a name is for an id or a place in a listing, which
+// may look random but is needed to go on.
+func namesPlace(name string) bool {
+	return hasSuffixFold(name, "id", "cursor", "pagetoken", "page_token", "nexttoken", "next_token", "continuationtoken")
+}
+
+// isOpaque reports whether a value has letters and digits in a mix that no
+// name has.
+func isOpaque(value string) bool {
+	return strings.ContainsAny(value, "0123456789") && changes(value) > 0 && !strings.Contains(value, "://")
+}
+
+func isRandom(token string) bool {
+	return len(token) >= leastRandomBytes && changes(token) > len(token)/3 && !strings.Contains(token, ".") &&
+		strings.ContainsAny(token, "0123456789") && hasSmall(token) && strings.ContainsFunc(token, unicode.IsUpper)
+}
+
+func hasSmall(text string) bool { return strings.ContainsFunc(text, unicode.IsLower) }
+
+// changes counts where text passes between small letters, capitals and digits,
+// other than from a capital to a small letter.
+func changes(text string) int {
+	n, last := 0, other
+	for i := range len(text) {
+		c := asciiClasses[text[i]&0x7f]
+		if c >= small && last >= small && c != last && (last != capital || c != small) {
+			n++
+		}
+		last = c
+	}
+	return n
+}
+
+// urlPassword returns the extent of the password after the user name that ends
+// at text[end].
+func urlPassword(text string, end int) (from, to int) {
+	if !strings.HasPrefix(text[end:], ":") {
+		return 0, 0
+	}
+	from = end + 1
+	size := strings.IndexAny(text[from:], "@/ \t\r\n\"'<")
+	if size < 0 || text[from+size] != '@' {
+		return 0, 0
+	}
+	return from, from + size
+}
+
+// privateKey returns the extent of the encoded lines that follow text[end].
+func privateKey(text string, end int) (from, to int) {
+	const leastLineBytes = 16
+	from, to = end, end
+	for {
+		rest := strings.TrimLeft(text[to:], " \t\r\n")
+		for strings.HasPrefix(rest, `\n`) || strings.HasPrefix(rest, `\r`) {
+			rest = rest[len(`\n`):]
+		}
+		size := 0
+		for size < len(rest) && (isLetter(rest[size]) || isDigit(rest[size]) || strings.IndexByte("+/=", rest[size]) >= 0) {
+			size++
+		}
+		if size == 0 || size < leastLineBytes && to == from {
+			return from, to
+		}
+		to = len(text) - len(rest) + size
+		if size < leastLineBytes {
+			return from, to
+		}
+	}
+}

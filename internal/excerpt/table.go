@@ -1,0 +1,164 @@
+package excerpt
+
+// This file finds lists among lines: tables, JSON Lines, and runs of like lines.
+
+import (
+	"cmp"
+	"strings"
+)
+
+// findLists surveys each run of lines that are rows of one list.
+func (t *tree) findLists(lines []line) {
+	var earlier id // a note or a gap just before these lines
+	for len(lines) > 0 {
+		size := 1
+		switch first := lines[0].piece; {
+		case t.pieces[first].form == tallies:
+			earlier = first
+		case t.pieces[first].form == gap:
+			earlier = cmp.Or(earlier, first)
+		case lines[0].isJSON && !t.isRecord(lines[0]):
+			earlier = none
+		default:
+			size = t.runOf(lines)
+			if size >= leastRows || earlier != none || lines[0].isJSON {
+				t.surveyLines(lines[:size], earlier)
+			}
+			earlier = none
+			if last := lines[size-1].piece; t.pieces[last].form == gap {
+				earlier = last
+			}
+		}
+		lines = lines[size:]
+	}
+}
+
+// isRecord reports whether a line is a JSON object that no list has surveyed.
+func (t *tree) isRecord(l line) bool {
+	p := &t.pieces[l.piece]
+	return p.form == object && !p.surveyed
+}
+
+// runOf returns how many lines are rows of the same list as the first, with the
+// gaps among and after them.
+func (t *tree) runOf(lines []line) int {
+	first := lines[0]
+	separator, columns := separatorOf(first.text)
+	for i, l := range lines[1:] {
+		var same bool
+		switch {
+		case t.pieces[l.piece].form == gap:
+			same = true
+		case t.pieces[l.piece].form == tallies:
+		case first.isJSON:
+			same = t.isRecord(l) && l.indent == first.indent || l.indent > first.indent && !l.isJSON
+		case l.isJSON:
+		case columns >= leastColumns:
+			same = eachCell(l.text, separator, nil) == columns
+		default:
+			same = l.shape == first.shape
+		}
+		if !same {
+			return i + 1
+		}
+	}
+	return len(lines)
+}
+
+const aligned = "  " // the separator of columns that are padded with spaces
+
+// separatorOf returns what parts a line into columns, and how many.
+func separatorOf(text string) (separator string, columns int) {
+	for _, separator := range []string{"\t", "|", aligned, ",", ";"} {
+		// Code and prose put a space after a comma, and data does not.
+		spaced := (separator == "," || separator == ";") && strings.Contains(text, separator+" ")
+		if columns := eachCell(text, separator, nil); columns >= leastColumns && columns <= mostColumns && !spaced {
+			return separator, columns
+		}
+	}
+	return "", 0
+}
+
+// eachCell calls yield, if it is not nil, with each cell. It returns how many
+// there are.
+func eachCell(text, separator string, yield func(column int, value string)) int {
+	text = strings.Trim(text, "|")
+	for column := 0; ; column++ {
+		skip := 0
+		if strings.HasPrefix(text, `"`) { // A quoted cell may hold the separator.
+			skip = strings.IndexByte(text[1:], '"') + 1
+		}
+		before, rest, more := strings.Cut(text[skip:], separator)
+		if yield != nil {
+			yield(column, strings.TrimSpace(text[:skip+len(before)]))
+		}
+		if !more {
+			return column + 1
+		}
+		text = strings.TrimLeft(rest, " ")
+	}
+}
+
+func (t *tree) surveyLines(lines []line, earlier id) {
+	l := list{partial: earlier != none}
+	if t.pieces[earlier].form == tallies {
+		l.recall(t, earlier)
+	}
+	first, noun := lines[0], "like lines"
+	separator, columns := separatorOf(first.text)
+	var header id
+	switch {
+	case first.isJSON:
+		noun = "records"
+	case columns > 0:
+		noun, l.columns = "rows", make([]column, columns)
+		if isHeader(lines, separator) {
+			eachCell(first.text, separator, func(i int, name string) { l.columns[i].name = name })
+			header, lines = t.anchor(first.piece), lines[1:]
+		}
+	}
+	for _, line := range lines {
+		switch {
+		case t.pieces[line.piece].form == gap:
+			l.partial = true
+		case line.isJSON:
+			l.addRecord(t, line.piece, line.end)
+			l.partial = l.partial || line.fragment
+		case first.isJSON: // what stands under a record
+		case strings.Trim(line.text, "|-:=+ ") == "": // the rule under a header
+		default:
+			from := len(l.cells)
+			if columns > 0 {
+				eachCell(line.text, separator, func(i int, value string) { l.addCell(cmp.Or(t.anchor(line.piece), line.piece), i, value) })
+			}
+			l.rows = append(l.rows, row{line.piece, line.end, from, len(l.cells)})
+			if header != none {
+				t.pieces[line.piece].needs = header
+			}
+		}
+	}
+	note := l.survey(t, noun)
+	switch {
+	case t.pieces[earlier].form == tallies:
+		t.putUnder(&l, first.piece, earlier)
+	case note != "" && len(l.rows) >= leastNotedLines && t.pieces[t.anchor(first.piece)].weight > likeWeight || note != "" && first.isJSON:
+		t.introduce(&l, first.piece, note)
+	}
+}
+
+const leastNotedLines = 8 // A shorter run is as likely to be code as a list.
+
+// isHeader reports whether the first line names the columns of the others: no
+// cell of it opens with a digit, or comes again in the last line.
+func isHeader(lines []line, separator string) bool {
+	var names [mostColumns]string
+	header := len(lines) > 1
+	eachCell(lines[0].text, separator, func(i int, name string) {
+		names[i] = name
+		header = header && (name == "" || !isDigit(name[0]))
+	})
+	eachCell(lines[len(lines)-1].text, separator, func(i int, value string) {
+		header = header && (value == "" || value != names[i])
+	})
+	return header
+}

@@ -1,0 +1,291 @@
+package excerpt
+
+// This file finds the words of a text, and says what each is worth.
+
+import (
+	"math"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A Topic holds the words that a conversation uses. The zero value is empty.
+// Once filled, it may be used by many goroutines.
+type Topic struct {
+	weights map[uint64]float32
+	top     float32
+}
+
+// Add takes in the words of text. Only the ratios of weights matter. A word
+// keeps the greatest weight that it was given, so being common earns it nothing.
+func (t *Topic) Add(text string, weight float64) {
+	if !(weight > 0) {
+		return
+	}
+	if t.weights == nil {
+		t.weights = map[uint64]float32{}
+	}
+	w := float32(min(weight, math.MaxFloat32))
+	t.top = max(t.top, w)
+	eachWord(text, func(hash uint64, _ kind, _ int) {
+		if t.weights[hash] < w {
+			t.weights[hash] = w
+		}
+	})
+}
+
+// share returns a word's weight, from 0 to 1.
+func (t *Topic) share(hash uint64) float32 {
+	if t == nil || t.top == 0 {
+		return 0
+	}
+	return t.weights[hash] / t.top
+}
+
+// A kind is a class of words.
+type kind uint8
+
+const (
+	plain    kind = iota // letters
+	figure               // digits
+	code                 // letters and digits, as in a hash
+	pair                 // two characters of a script that has no spaces
+	compound             // words joined by punctuation, such as pod-512 or main.go
+)
+
+const (
+	// A word of small letters is known by its first few, so that most of its
+	// inflections match, in any language.
+	stemLetters = 6
+
+	hashSeed  = 14695981039346656037 // of FNV-1a
+	hashPrime = 1099511628211
+)
+
+func mix(hash, with uint64) uint64 { return (hash ^ with) * hashPrime }
+
+func hashOf(text string) uint64 {
+	hash := uint64(hashSeed)
+	for i := range len(text) {
+		hash = mix(hash, uint64(text[i]))
+	}
+	return hash
+}
+
+// A class is a class of characters.
+type class uint8
+
+const (
+	other class = iota
+	joiner
+	unspaced
+	small
+	capital
+	digit
+)
+
+var asciiClasses = func() (classes [utf8.RuneSelf]class) {
+	for r := range rune(utf8.RuneSelf) {
+		classes[r] = classOf(r)
+	}
+	return classes
+}()
+
+func classOf(r rune) class {
+	const firstUnspaced = 0xE00 // Thai
+	switch {
+	case r == '-' || r == '_' || r == '.':
+		return joiner
+	case r >= firstUnspaced && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar):
+		return unspaced
+	case unicode.IsUpper(r):
+		return capital
+	case unicode.IsLetter(r) || unicode.IsMark(r):
+		return small
+	case unicode.IsDigit(r):
+		return digit
+	}
+	return other
+}
+
+// next returns the class of the character at text[i], the character as a small
+// letter, and its size.
+func next(text string, i int) (c class, r rune, size int) {
+	if b := text[i]; b < utf8.RuneSelf {
+		return asciiClasses[b], rune(b | ('a' - 'A')), 1
+	}
+	r, size = utf8.DecodeRuneInString(text[i:])
+	return classOf(r), unicode.ToLower(r), size
+}
+
+// eachWord calls yield with the hash of each word, its kind, and its length in
+// characters. Words are hashed in place because this runs over every byte of
+// every result.
+func eachWord(text string, yield func(hash uint64, k kind, length int)) {
+	var joined uint64 // the hash of the compound so far
+	var parts int
+	var before rune // the last character, if it is of an unspaced script
+	for i := 0; i < len(text); {
+		c, r, size := next(text, i)
+		if c < small {
+			if c == unspaced && before != 0 {
+				yield(mix(mix(hashSeed, uint64(before)), uint64(r)), pair, 2)
+			}
+			before = 0
+			if c == unspaced {
+				before = r
+			}
+			if c != joiner {
+				if parts > 1 {
+					yield(joined, compound, parts)
+				}
+				joined, parts = 0, 0
+			}
+			i += size
+			continue
+		}
+		hash, stem := uint64(hashSeed), uint64(0)
+		length, digits, humps := 0, 0, false
+		for last := other; c >= small; c, r, size = next(text, i) {
+			hash, length = mix(hash, uint64(r)), length+1
+			if length <= stemLetters {
+				stem = hash
+			}
+			if c == digit {
+				digits++
+			}
+			humps = humps || c == capital && last == small
+			last, i = c, i+size
+			if i == len(text) {
+				break
+			}
+		}
+		joined, parts, before = mix(joined+1, hash), parts+1, 0
+		switch {
+		case digits == length:
+			yield(hash, figure, length)
+		case digits > 0:
+			yield(hash, code, length)
+		case humps:
+			yield(hash, plain, length)
+		default:
+			yield(stem, plain, length)
+		}
+	}
+	if parts > 1 {
+		yield(joined, compound, parts)
+	}
+}
+
+// What a word is worth. The unit is a long word that a text uses once.
+const (
+	fullLetters   = 7    // A shorter word is worth less in proportion: in any language, it is more common.
+	figureWorth   = 0.5  // for a number with the word before it
+	codeWorth     = 0.25 // Unless the conversation names it, a hash says little.
+	pairWorth     = 0.45 // Each character is in two pairs.
+	topicWorth    = 3    // times its own worth, at the topic's greatest weight
+	askedWorth    = 6    // for an id or a compound name, at the topic's greatest weight
+	alarmWorth    = 1.3
+	idDigits      = 3   // from which a number in the topic is taken for an id
+	worthOnceSaid = 0.4 // of what it was, each time that a word is shown
+)
+
+// alarms are words that tools use for trouble. They only add weight.
+var alarms = func() (t Topic) {
+	t.Add("error errors fail failed failure fatal panic exception warning warn denied refused timeout crash killed invalid", 1)
+	return t
+}()
+
+type word struct {
+	worth  float32
+	pieces int32 // that use it
+	last   int32 // where the words of the last of those begin in uses
+}
+
+// A vocabulary holds the words of one text.
+type vocabulary struct {
+	about *Topic
+	index map[uint64]int32 // into words, by hash
+	words []word
+	uses  []int32 // into words: the distinct words of each piece in turn
+}
+
+// read notes the words of a piece, and returns where they lie in v.uses.
+func (v *vocabulary) read(key, text string) (from, to int32) {
+	from = int32(len(v.uses))
+	var label uint64
+	afterFigure := false
+	note := func(hash uint64, k kind, length int) {
+		switch k {
+		case plain, pair:
+			v.use(hash, k, length, from)
+			label, afterFigure = hash, false
+		case figure:
+			// "3 failed" and "line 3" do not repeat each other. The later
+			// numbers of a date or an address add nothing.
+			if !afterFigure {
+				v.use(mix(label+1, hash), figure, length, from)
+			}
+			if length >= idDigits && v.about.share(hash) > 0 {
+				v.use(hash, code, length, from)
+			}
+			afterFigure = true
+		case code:
+			v.use(hash, k, length, from)
+			afterFigure = true
+		case compound:
+			if v.about.share(hash) > 0 {
+				v.use(hash, k, length, from)
+			}
+		}
+	}
+	eachWord(key, note)
+	eachWord(text, note)
+	return from, int32(len(v.uses))
+}
+
+func (v *vocabulary) use(hash uint64, k kind, length int, from int32) {
+	i, known := v.index[hash]
+	if !known {
+		i = int32(len(v.words))
+		v.index[hash] = i
+		v.words = append(v.words, word{worth: v.worthOf(hash, k, length), last: -1})
+	}
+	if w := &v.words[i]; w.last != from {
+		w.last = from
+		w.pieces++
+		v.uses = append(v.uses, i)
+	}
+}
+
+func (v *vocabulary) worthOf(hash uint64, k kind, length int) float32 {
+	share := v.about.share(hash)
+	switch {
+	case k == figure:
+		return figureWorth
+	case k == compound || k == code && length >= idDigits:
+		return codeWorth + float32(askedWorth*share)
+	case k == code:
+		return codeWorth
+	case k == pair:
+		return pairWorth * (1 + float32(topicWorth*share))
+	case alarms.share(hash) > 0:
+		return alarmWorth * (1 + float32(topicWorth*share))
+	}
+	return float32(min(length, fullLetters)) / fullLetters * (1 + float32(topicWorth*share))
+}
+
+// weigh lowers the worth of words that many pieces use, once all are read.
+func (v *vocabulary) weigh() {
+	for i := range v.words {
+		w := &v.words[i]
+		w.worth /= float32(math.Sqrt(float64(w.pieces)))
+	}
+}
+
+// said lowers the worth of words that are now shown.
+func (v *vocabulary) said(from, to int32) {
+	const least = 1e-6 // Arithmetic on far smaller numbers is slow.
+	for _, i := range v.uses[from:to] {
+		v.words[i].worth = max(v.words[i].worth*worthOnceSaid, least)
+	}
+}
