@@ -18,7 +18,7 @@ func (w *writer) original(m winnow.Message) winnow.Message {
 	if !isObject(m.Raw) {
 		return winnow.Message{}
 	}
-	if !messageFormats(parseObject(m.Raw)).has(w.format) {
+	if !messageFormats(parseObject(m.Raw)).has(w.layout) {
 		return winnow.Message{}
 	}
 	o := parseObject(m.Raw)
@@ -63,7 +63,7 @@ func (w *writer) adoptBlocks(blocks, own []winnow.Block, foreign bool) []winnow.
 		if was := owned[b.Raw]; was != nil {
 			content = was.Content
 		} else if b.Raw != "" && !alien {
-			alien = !isObject(b.Raw) || !blockFormats(parseObject(b.Raw)).has(w.format)
+			alien = !isObject(b.Raw) || !blockFormats(parseObject(b.Raw)).has(w.layout)
 		}
 		if alien {
 			if b.Kind == winnow.BlockThinking || b.Kind == winnow.BlockText && b.Text == "" && len(blocks) > 1 {
@@ -92,7 +92,7 @@ func (w *writer) pair(blocks []winnow.Block, fill bool) {
 		switch b.Kind {
 		case winnow.BlockToolCall:
 			key := pairKey(b)
-			if made && b.CallID == "" && w.format != winnow.FormatGemini {
+			if made && b.CallID == "" && !w.pairsByName {
 				w.ids++
 				b.CallID = fmt.Sprintf("call%05d", w.ids)
 			}
@@ -109,8 +109,8 @@ func (w *writer) pair(blocks []winnow.Block, fill bool) {
 			w.calls[pairKey(b)] = waiting[1:]
 			if made {
 				b.CallID, b.Name = call.CallID, call.Name
-				if w.format == winnow.FormatOpenAIResponses {
-					b.Raw = emptyOutput(*call)
+				if w.emptyResult != nil {
+					b.Raw = w.emptyResult(*call)
 				}
 			}
 		}

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,10 +12,40 @@ import (
 // anthropic is the codec of Anthropic's Messages API.
 type anthropic struct{}
 
-func (anthropic) layout() layout {
-	return layout{
-		history: "messages", system: []string{"system"}, reserve: []string{"max_tokens"},
-		marks: []string{cacheControlKey}, resultsTogether: true,
+func (anthropic) likeBody(o object) likeness {
+	if o.has("system", "anthropic_version", "thread", "fallback_credit_token", "output_config") ||
+		o.get("context_management").IsObject() || o.get("tools").Get("0.input_schema").Exists() {
+		return likely
+	}
+	return possible
+}
+
+func (anthropic) likeMessage(o object) likeness {
+	switch {
+	case !slices.Contains([]string{"user", "assistant", "system"}, o.str("role")):
+		return unlike
+	case o.has("output_config", "clear_at"):
+		return certain
+	}
+	return possible
+}
+
+func (anthropic) likeBlock(o object) likeness {
+	switch kind := o.str("type"); kind {
+	case "":
+		return unlike
+	case "text":
+		if o.has("citations") {
+			return certain
+		}
+		return likely
+	case "image", "document", "thinking", "redacted_thinking", "search_result", "container_upload", "tool_reference", "tool_addition", "tool_removal":
+		return likely
+	default:
+		if strings.HasSuffix(kind, "tool_use") || strings.HasSuffix(kind, "tool_result") {
+			return certain
+		}
+		return possible
 	}
 }
 
@@ -160,7 +191,7 @@ func (anthropic) writeMedia(w *writer, m *winnow.Media) patch {
 	}
 	switch {
 	case m.Base64 != "":
-		return p.text("source.type", "base64").text("source.media_type", m.MIME).text("source.data", m.Base64)
+		return p.text("source.type", "base64").text("source.media_type", mediaType(m)).text("source.data", m.Base64)
 	case isFileID(m):
 		return p.text("source.type", "file").text("source.file_id", m.URL)
 	}
@@ -170,3 +201,36 @@ func (anthropic) writeMedia(w *writer, m *winnow.Media) patch {
 func (anthropic) writeTools(tools []winnow.Tool) string {
 	return declare(tools, "{}", "", "input_schema")
 }
+
+func (anthropic) newAssembler() assembler { return anthropicReply{numberedDrafts{}} }
+
+type anthropicReply struct{ blocks numberedDrafts }
+
+func (r anthropicReply) add(_ *reader, event gjson.Result) string {
+	switch event.Get("type").Str {
+	case "content_block_start":
+		block := event.Get("content_block")
+		r.blocks[event.Get("index").Int()] = newDraft(block)
+		return block.Get("text").Str
+	case "content_block_delta":
+		b, delta := r.blocks.at(event.Get("index")), event.Get("delta")
+		for _, key := range []string{"text", "thinking", "signature", "content", "encrypted_content"} {
+			b.addText(key, delta.Get(key))
+		}
+		b.addArguments("input", delta.Get("partial_json"))
+		b.addItem("citations", delta.Get("citation"))
+		return delta.Get("text").Str
+	case "message_start":
+		event = event.Get("message")
+	}
+	for i, block := range event.Get("content").Array() {
+		r.blocks[int64(i)] = newDraft(block)
+	}
+	return ""
+}
+
+func (r anthropicReply) messages() []string {
+	return messageOf(`{"role":"assistant"}`, "content", finishAll(r.blocks.inOrder(), isEmptyText))
+}
+
+func isEmptyText(p patch) bool { return p.get("type").Str == "text" && p.get("text").Str == "" }

@@ -20,11 +20,44 @@ var (
 	signedKeys   = []string{"reasoning_details", "thinking_blocks"}
 )
 
-func (chat) layout() layout {
-	return layout{
-		history: "messages", reserve: []string{"max_completion_tokens", "max_tokens"},
-		marks: []string{cacheControlKey, breakpointKey},
+func (chat) likeBody(o object) likeness {
+	if o.has("max_completion_tokens", "response_format", "stream_options", "functions") || o.get("tools").Get("0.function").Exists() {
+		return hinted
 	}
+	return possible
+}
+
+func (chat) likeMessage(o object) likeness {
+	switch role := o.str("role"); {
+	case role == "":
+		return unlike
+	case role == "tool" || role == "function" ||
+		o.has("tool_calls", "function_call", "name", "refusal", "audio", "annotations", "reasoning_content", "reasoning"):
+		return likely
+	}
+	return possible
+}
+
+func (chat) likeBlock(o object) likeness {
+	switch o.str("type") {
+	case "":
+		if o.has("role", "function", "arguments") {
+			return likely
+		}
+		return unlike
+	case "text":
+		if o.has(breakpointKey) {
+			return certain
+		}
+		return likely
+	case "thinking":
+		if o.get("thinking").IsArray() { // Mistral's
+			return certain
+		}
+	case "image_url", "file", "function", "custom", "input_audio", "refusal":
+		return likely
+	}
+	return possible
 }
 
 func (chat) readSettings(body object, req *Request) {
@@ -273,4 +306,138 @@ func (chat) writeMedia(w *writer, m *winnow.Media) patch {
 
 func (chat) writeTools(tools []winnow.Tool) string {
 	return declare(tools, `{"type":"function"}`, "function.", "parameters")
+}
+
+func (chat) newAssembler() assembler {
+	return &chatReply{message: &draft{start: `{"role":"assistant","content":null}`}, open: map[int64]*chatCall{}}
+}
+
+// chatReply gathers a message from its deltas. A plain reply is one delta.
+type chatReply struct {
+	message *draft
+	parts   pieceList // the content, once a server has sent some of it as parts
+	signed  [2]pieceList
+	calls   []*draft
+	open    map[int64]*chatCall // by index
+}
+
+type chatCall struct {
+	*draft
+	id string
+}
+
+func (r *chatReply) add(_ *reader, event gjson.Result) (text string) {
+	for _, choice := range event.Get("choices").Array() {
+		if choice.Get("index").Int() != 0 {
+			continue
+		}
+		delta, streamed := choice.Get("delta"), true
+		if !delta.IsObject() {
+			delta, streamed = choice.Get("message"), false
+		}
+		text += r.addContent(delta.Get("content"))
+		for _, key := range thinkingKeys {
+			r.message.addText(key, delta.Get(key))
+		}
+		if refusal := delta.Get("refusal"); refusal.Str != "" {
+			r.message.addText("refusal", refusal)
+		}
+		for i, key := range signedKeys {
+			for _, piece := range delta.Get(key).Array() {
+				r.addSigned(&r.signed[i], piece, streamed)
+			}
+		}
+		for _, piece := range delta.Get("tool_calls").Array() {
+			r.addCall(piece, streamed)
+		}
+		r.message.set("function_call.name", delta.Get("function_call.name"))
+		r.message.addText("function_call.arguments", delta.Get("function_call.arguments"))
+		r.message.set("audio.id", delta.Get("audio.id"))
+		r.message.set("extra_content", delta.Get("extra_content"))
+	}
+	return text
+}
+
+// addContent takes a string, or parts, as Mistral sends its thinking.
+func (r *chatReply) addContent(content gjson.Result) (text string) {
+	switch {
+	case content.Str != "" && len(r.parts.items) == 0:
+		r.message.addText("content", content)
+		return content.Str
+	case content.Str != "":
+		content = gjson.Parse(`[{"type":"text","text":` + content.Raw + `}]`)
+	case !content.IsArray():
+		return ""
+	}
+	for _, piece := range content.Array() {
+		kind := piece.Get("type").Str
+		if kind != "text" && kind != "thinking" {
+			kind = ""
+		}
+		part, continued := r.parts.next(piece, kind)
+		if continued {
+			part.addText("text", piece.Get("text"))
+		}
+		for _, thought := range piece.Get("thinking").Array() {
+			part.addItem("thinking", thought)
+		}
+		text += piece.Get("text").Str
+	}
+	return text
+}
+
+// addSigned takes a piece of signed thinking. Its signature or data comes last.
+func (*chatReply) addSigned(list *pieceList, piece gjson.Result, streamed bool) {
+	d, continued := list.next(piece, piece.Get("[type,index]").Raw)
+	if continued {
+		for _, key := range []string{"text", "summary", "thinking", "signature", "data"} {
+			d.addText(key, piece.Get(key))
+		}
+	}
+	if !streamed || piece.Get("signature").Str != "" || piece.Get("data").Str != "" {
+		list.key = ""
+	}
+}
+
+func (r *chatReply) addCall(piece gjson.Result, streamed bool) {
+	// Some servers number every call 0, so a new id starts a call as well.
+	index, id := piece.Get("index").Int(), piece.Get("id").Str
+	call := r.open[index]
+	if call == nil || !streamed || id != "" && call.id != "" && id != call.id {
+		call = &chatCall{draft: newDraft(piece), id: id}
+		call.start = call.start.remove("index")
+		r.open[index], r.calls = call, append(r.calls, call.draft)
+		return
+	}
+	call.id = cmp.Or(call.id, id)
+	for _, path := range []string{"id", "type", "function.name", "custom.name", "extra_content"} {
+		call.set(path, piece.Get(path))
+	}
+	call.addText("function.arguments", piece.Get("function.arguments"))
+	call.addText("custom.input", piece.Get("custom.input"))
+}
+
+func (r *chatReply) messages() []string {
+	p := r.message.finish()
+	if parts := finishAll(r.parts.items, isEmptyText); len(parts) > 0 {
+		if before := p.get("content"); before.Str != "" {
+			parts = slices.Insert(parts, 0, `{"type":"text","text":`+before.Raw+`}`)
+		}
+		p = p.set("content", array(parts))
+	}
+	for i, key := range signedKeys {
+		if items := finishAll(r.signed[i].items, nil); len(items) > 0 {
+			p = p.set(key, array(items))
+		}
+	}
+	if calls := finishAll(r.calls, nil); len(calls) > 0 {
+		p = p.set("tool_calls", array(calls))
+	}
+	switch {
+	case p == r.message.start:
+		return nil
+	case p.get("content").Type == gjson.Null && p.get("[tool_calls,function_call,refusal,audio]").Raw == "[]":
+		p = p.text("content", "") // Null would be refused.
+	}
+	return []string{string(p)}
 }

@@ -1,11 +1,95 @@
 package wire
 
+// This file holds all that differs by format: a row of the table, and the codec
+// that the row names, which has a file to itself.
+
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/price"
 	"github.com/tidwall/gjson"
 )
+
+// layouts is the table of formats. Content that would suit several is read as
+// the first of them.
+var layouts = []*layout{
+	{
+		format: winnow.FormatOpenAIChat, codec: chat{},
+		history: "messages", model: "model", tools: "tools", reserve: []string{"max_completion_tokens", "max_tokens"},
+		marks: []string{cacheControlKey, breakpointKey},
+	},
+	{
+		format: winnow.FormatAnthropic, codec: anthropic{},
+		history: "messages", model: "model", tools: "tools", reserve: []string{"max_tokens"}, system: []string{"system"},
+		marks: []string{cacheControlKey}, bodyMarks: []string{cacheControlKey, "tools.#." + cacheControlKey},
+		modelHint: "claude", resultsTogether: true,
+	},
+	{
+		format: winnow.FormatOpenAIResponses, codec: responses{},
+		history: "input", model: "model", tools: "tools", reserve: []string{"max_output_tokens"}, system: []string{"instructions"},
+		marks: []string{breakpointKey}, loneHistory: gjson.String, systemIsString: true, messageType: "message",
+		emptyResult: emptyOutput, isRemote: holdsReference, losingID: partedFromReasoning,
+	},
+	{
+		format: winnow.FormatGemini, codec: gemini{},
+		history: "contents", tools: "tools", system: []string{"systemInstruction", "system_instruction"},
+		reserve: []string{
+			"generationConfig.maxOutputTokens", "generationConfig.max_output_tokens",
+			"generation_config.max_output_tokens", "generation_config.maxOutputTokens",
+		},
+		loneHistory: gjson.JSON, resultsTogether: true, pairsByName: true, overhead: geminiOverhead,
+	},
+	{
+		format: winnow.FormatBedrockConverse, codec: converse{},
+		history: "messages", tools: "toolConfig.tools", reserve: []string{"inferenceConfig.maxTokens"}, system: []string{"system"},
+		bodyMarks:       []string{"toolConfig.tools.#." + cachePointKey},
+		resultsTogether: true, regroup: joinNeighbours, overhead: converseOverhead,
+	},
+	{
+		format: winnow.FormatOllama, codec: ollama{},
+		history: "messages", model: "model", tools: "tools", reserve: []string{"options.num_predict"}, window: "options.num_ctx",
+	},
+}
+
+// layout says where a format keeps things, and what is peculiar to it. Of several
+// spellings, the first is the one to write. What a format lacks is left zero.
+type layout struct {
+	format winnow.Format
+	codec  codec
+
+	// The keys of the body.
+	history, model string
+	system         []string
+
+	// Paths in the body.
+	tools, window string
+	reserve       []string
+	bodyMarks     []string // cache marks outside the messages, which count against their limit
+
+	marks []string // the keys of cache marks on a block
+
+	modelHint   string     // a word in the names of the models that are usually asked in this format
+	loneHistory gjson.Type // what may stand for an array of one message
+	messageType string     // the "type" that the API lets a message omit, but its SDK does not
+
+	systemIsString  bool // so other system messages stay in the history
+	resultsTogether bool // the results of parallel calls share a message
+	pairsByName     bool // so a call needs no id
+
+	// emptyResult returns the JSON for a new result of call to be written into.
+	emptyResult func(call winnow.Block) string
+	// isRemote reports whether a message stands for one that the server holds.
+	isRemote func(m *winnow.Message) bool
+	// losingID returns the Raw of the messages that must go out without their id.
+	losingID func(read []*winnow.Message, kept []winnow.Message) map[string]bool
+	// regroup has the last word on how a history is divided into messages.
+	regroup func(entries []entry) []entry
+	// overhead returns the tokens of settings that only this format has.
+	overhead func(r *Request, tariff *price.Tariff) int
+}
 
 // A codec reads and writes one format.
 //
@@ -13,7 +97,10 @@ import (
 // that its Raw decodes to. It writes the differences into that Raw. For a
 // value with no Raw of this format, was is zero and it starts afresh.
 type codec interface {
-	layout() layout
+	// These judge JSON of an unknown format, by the codec's own signs alone.
+	likeBody(o object) likeness
+	likeMessage(o object) likeness
+	likeBlock(o object) likeness
 
 	// readSystem reads the member that layout.system names.
 	readSystem(r *reader, v gjson.Result) []winnow.Block
@@ -28,31 +115,35 @@ type codec interface {
 	writeMessage(w *writer, m, was winnow.Message) []string
 	writeBlock(w *writer, role winnow.Role, b, was winnow.Block) patch
 	writeTools(tools []winnow.Tool) string
+
+	newAssembler() assembler
 }
 
-// layout says where a format keeps things. Of several spellings, the first is
-// the one to write.
-type layout struct {
-	history string
-	system  []string
-	reserve []string // paths
-	marks   []string // the keys of cache marks
-
-	// resultsTogether says that the results of parallel calls share a message.
-	resultsTogether bool
-}
-
-func codecFor(format winnow.Format) (codec, error) {
-	switch format {
-	case winnow.FormatAnthropic:
-		return anthropic{}, nil
-	case winnow.FormatOpenAIChat:
-		return chat{}, nil
-	case winnow.FormatOpenAIResponses:
-		return responses{}, nil
-	case winnow.FormatGemini:
-		return gemini{}, nil
+// Formats returns the formats that this package reads and writes.
+func Formats() []winnow.Format {
+	all := make([]winnow.Format, len(layouts))
+	for i, l := range layouts {
+		all[i] = l.format
 	}
-	return nil, fmt.Errorf("wire: unknown format %q: want %s, %s, %s or %s", format,
-		winnow.FormatAnthropic, winnow.FormatOpenAIChat, winnow.FormatOpenAIResponses, winnow.FormatGemini)
+	slices.Sort(all)
+	return all
+}
+
+func layoutOf(format winnow.Format) (*layout, error) {
+	for _, l := range layouts {
+		if l.format == format {
+			return l, nil
+		}
+	}
+	var names []string
+	for _, known := range Formats() {
+		names = append(names, string(known))
+	}
+	return nil, fmt.Errorf("wire: unknown format %q: want %s", format, list(names, "or"))
+}
+
+// list writes two or more items as a sentence would.
+func list(items []string, conjunction string) string {
+	last := len(items) - 1
+	return strings.Join(items[:last], ", ") + " " + conjunction + " " + items[last]
 }

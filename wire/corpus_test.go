@@ -17,13 +17,17 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-var formats = []winnow.Format{winnow.FormatAnthropic, winnow.FormatOpenAIChat, winnow.FormatOpenAIResponses, winnow.FormatGemini}
+var (
+	// recorded are the formats that the corpus has.
+	recorded = []winnow.Format{anthropic, chat, responses, gemini}
+	formats  = []winnow.Format{anthropic, chat, responses, gemini, converse, ollama}
+)
 
 // eachRecorded visits every request and conversation of the corpus.
 func eachRecorded(t *testing.T, visit func(name string, format winnow.Format, body []byte)) {
 	t.Helper()
 	dir := testkit.Corpus(t)
-	for _, format := range formats {
+	for _, format := range recorded {
 		lines, err := os.ReadFile(filepath.Join(dir, "requests", string(format)+".jsonl"))
 		require.NoError(t, err)
 		for i, line := range bytes.Split(bytes.TrimSpace(lines), []byte("\n")) {

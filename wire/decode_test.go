@@ -20,8 +20,11 @@ const (
 	chat      = winnow.FormatOpenAIChat
 	responses = winnow.FormatOpenAIResponses
 	gemini    = winnow.FormatGemini
+	converse  = winnow.FormatBedrockConverse
+	ollama    = winnow.FormatOllama
 
-	ephemeral = `{"type":"ephemeral"}`
+	ephemeral  = `{"type":"ephemeral"}`
+	cachePoint = `{"type":"default"}`
 )
 
 func message(role winnow.Role, blocks ...winnow.Block) winnow.Message {
@@ -38,7 +41,10 @@ func result(id, s string) winnow.Block { return winnow.ToolResult(id, s).Blocks[
 
 func media(m winnow.Media) winnow.Block { return winnow.Block{Kind: winnow.BlockMedia, Media: &m} }
 
-var png = media(winnow.Media{MIME: "image/png", Base64: "AAAA"})
+var (
+	png          = media(winnow.Media{MIME: "image/png", Base64: "AAAA"})
+	untypedImage = media(winnow.Media{MIME: "image/*", Base64: "AAAA"})
+)
 
 func decode(tb testing.TB, format winnow.Format, body string) *wire.Request {
 	tb.Helper()
@@ -206,6 +212,69 @@ var samples = []struct {
 		},
 		tools: []winnow.Tool{{Name: "ls", Schema: json.RawMessage(`{"type":"OBJECT"}`)}, {Name: "googleSearch", Type: "googleSearch"}},
 	},
+	{
+		format: converse,
+		body: `{"inferenceConfig": {"maxTokens": 900},
+ "toolConfig": {"tools": [{"toolSpec": {"name": "ls", "inputSchema": {"json": {"type": "object"}}}}, {"systemTool": {"name": "nova_grounding"}}, {"cachePoint": {"type": "default"}}]},
+ "system": [{"text": "Be brief."}, {"cachePoint": {"type": "default", "ttl": "1h"}}],
+ "messages": [
+  {"role": "user", "content": [
+   {"guardContent": {"text": {"text": "see", "qualifiers": ["query"]}}},
+   {"image": {"format": "png", "source": {"bytes": "AAAA"}}}, {"cachePoint": {"type": "default"}},
+   {"document": {"format": "pdf", "name": "a", "source": {"s3Location": {"uri": "s3://b/a"}}}},
+   {"document": {"name": "b", "source": {"text": "notes"}}}]},
+  {"role": "assistant", "content": [
+   {"reasoningContent": {"reasoningText": {"text": "hm", "signature": "sig"}}},
+   {"reasoningContent": {"redactedContent": "c2VjcmV0"}},
+   {"toolUse": {"toolUseId": "s1", "name": "nova_grounding", "type": "server_tool_use"}},
+   {"toolResult": {"toolUseId": "s1", "content": []}},
+   {"citationsContent": {"content": [{"text": "So it says."}], "citations": []}},
+   {"toolUse": {"toolUseId": "c1", "name": "ls", "input": {"a": 1}}},
+   {"toolUse": {"toolUseId": "c2", "name": "ls", "input": {}}}]},
+  {"role": "user", "content": [
+   {"toolResult": {"toolUseId": "c1", "status": "success", "content": [{"text": "one"}, {"image": {"format": "png", "source": {"bytes": "AAAA"}}}, {"json": {"b": 2}}]}},
+   {"toolResult": {"toolUseId": "c2", "status": "error", "content": [{"text": "denied"}]}}, {"cachePoint": {"type": "default"}}]},
+  {"role": "assistant", "content": [{"someLaterKind": {}}]}]}`,
+		messages: []winnow.Message{
+			message(winnow.RoleSystem, winnow.Block{Kind: winnow.BlockText, Text: "Be brief.", Cache: `{"type":"default","ttl":"1h"}`}),
+			message(winnow.RoleUser,
+				text("see"), winnow.Block{Kind: winnow.BlockMedia, Media: &winnow.Media{MIME: "image/png", Base64: "AAAA"}, Cache: cachePoint},
+				media(winnow.Media{MIME: "application/pdf", URL: "s3://b/a"}),
+				winnow.Block{Kind: winnow.BlockOpaque, Text: "notes", Data: `{"document":{"name":"b","source":{"text":"notes"}}}`}),
+			message(winnow.RoleAssistant,
+				winnow.Block{Kind: winnow.BlockThinking, Text: "hm", Signature: "sig"},
+				winnow.Block{Kind: winnow.BlockThinking, Signature: "c2VjcmV0"},
+				winnow.Block{Kind: winnow.BlockOpaque, CallID: "s1", Name: "nova_grounding", Data: `{"toolUse":{"toolUseId":"s1","name":"nova_grounding","type":"server_tool_use"}}`},
+				winnow.Block{Kind: winnow.BlockOpaque, CallID: "s1", Data: `{"toolResult":{"toolUseId":"s1","content":[]}}`},
+				text("So it says."), call("c1", "ls", `{"a":1}`), call("c2", "ls", "{}")),
+			message(winnow.RoleTool,
+				winnow.Block{Kind: winnow.BlockToolResult, CallID: "c1", Text: "one\n{\"b\":2}", Content: []winnow.Block{png}},
+				winnow.Block{Kind: winnow.BlockToolResult, CallID: "c2", Text: "denied", IsError: true, Cache: cachePoint}),
+			message(winnow.RoleAssistant, winnow.Block{Kind: winnow.BlockOpaque, Data: `{"someLaterKind":{}}`}),
+		},
+		tools: []winnow.Tool{{Name: "ls", Schema: json.RawMessage(`{"type":"object"}`)}, {Name: "nova_grounding", Type: "nova_grounding"}},
+	},
+	{
+		format: ollama, model: "qwen3:8b",
+		body: `{"model": "qwen3:8b", "options": {"num_ctx": 8192, "num_predict": 900},
+ "tools": [{"type": "function", "function": {"name": "ls", "parameters": {"type": "object"}}}],
+ "messages": [
+  {"role": "system", "content": "Be brief."},
+  {"role": "user", "content": "", "images": ["AAAA"]},
+  {"role": "assistant", "content": "On it.", "thinking": "hm", "tool_calls": [
+   {"function": {"index": 0, "name": "ls", "arguments": {"z": 1, "a": 2}}},
+   {"id": "c2", "function": {"index": 1, "name": "shot", "arguments": {}}}]},
+  {"role": "tool", "content": "one", "tool_name": "ls"},
+  {"role": "tool", "content": "two", "tool_call_id": "c2", "images": ["AAAA"]}]}`,
+		messages: []winnow.Message{
+			winnow.System("Be brief."),
+			message(winnow.RoleUser, untypedImage),
+			message(winnow.RoleAssistant, winnow.Block{Kind: winnow.BlockThinking, Text: "hm"}, text("On it."), call("", "ls", `{"z":1,"a":2}`), call("c2", "shot", "{}")),
+			message(winnow.RoleTool, winnow.Block{Kind: winnow.BlockToolResult, Name: "ls", Text: "one"}),
+			message(winnow.RoleTool, winnow.Block{Kind: winnow.BlockToolResult, CallID: "c2", Text: "two", Content: []winnow.Block{untypedImage}}),
+		},
+		tools: []winnow.Tool{{Name: "ls", Schema: json.RawMessage(`{"type":"object"}`)}},
+	},
 }
 
 func TestDecode(t *testing.T) {
@@ -255,6 +324,18 @@ func TestFormatIsInferred(t *testing.T) {
 		`[{"role":"developer","content":[{"type":"input_text","text":"a"}]}]`:                    responses,
 		`{"input":"a"}`:              responses,
 		`[{"parts":[{"text":"a"}]}]`: gemini,
+		`{"thread":{"type":"create"},"messages":[` + user + `]}`:                                anthropic,
+		`[` + user + `,{"role":"system","content":[],"output_config":{}}]`:                      anthropic,
+		`[{"role":"user","content":[{"text":"a"}]}]`:                                            converse,
+		`{"system":[{"text":"s"}],"messages":[]}`:                                               converse,
+		`{"promptVariables":{}}`:                                                                converse,
+		`{"options":{},"messages":[` + user + `]}`:                                              ollama,
+		`{"options":{},"max_tokens":9,"messages":[` + user + `]}`:                               chat,
+		`[{"role":"user","content":"a","images":["AAAA"]}]`:                                     ollama,
+		`[{"role":"assistant","content":"a","images":[{"type":"image_url"}]}]`:                  chat,
+		`[{"role":"assistant","tool_calls":[{"function":{"arguments":{}}}]}]`:                   ollama,
+		`[{"role":"assistant","tool_calls":[{"function":{"arguments":"{}"}}]}]`:                 chat,
+		`[{"role":"assistant","tool_calls":[{"type":"function","function":{"arguments":{}}}]}]`: chat,
 	} {
 		assert.Equal(t, want, decode(t, "", body).Format, body)
 	}
@@ -296,6 +377,11 @@ func TestMalformedBodies(t *testing.T) {
 		{anthropic, `[{"role":"assistant","content":"a","tool_calls":[]}]`, `"tool_calls" belongs to openai-chat`},
 		{gemini, `[{"role":"user","content":"a"}]`, `want "parts"`},
 		{gemini, `{"messages":[]}`, `"contents" is missing`},
+		{converse, `[{"role":"user","content":"a"}]`, `at [0].content: want an array, found a string`},
+		{converse, `[{"role":"user","content":[{"type":"text","text":"a"}]}]`, `belongs to another format`},
+		{ollama, `[{"role":"user","content":[]}]`, `at [0].content: want a string, found an array`},
+		{ollama, `[{"role":"user","images":[7]}]`, `at [0].images: want images in base64, found a number`},
+		{ollama, `[{"role":"assistant","tool_calls":[{"function":{"arguments":"{}"}}]}]`, `function.arguments: want an object, found a string`},
 		{"openai", `[]`, `unknown format "openai"`},
 		{"", strings.Repeat("[", 10_000_000), "line 1, column 1001: nested deeper than the limit of 1000"},
 	} {
@@ -360,6 +446,13 @@ func TestDecoderKeepsWithinItsBound(t *testing.T) {
 	assert.Greater(t, allocations(&wire.Decoder{MaxBytes: 10_000}), 4*float64(len(items)))
 }
 
+func texts(messages []winnow.Message) (all []string) {
+	for _, m := range messages {
+		all = append(all, strings.ToValidUTF8(m.Text(), ""))
+	}
+	return all
+}
+
 func FuzzDecode(f *testing.F) {
 	for i, s := range samples {
 		f.Add(uint8(i), []byte(s.body))
@@ -390,10 +483,11 @@ func FuzzDecode(f *testing.F) {
 		require.NoError(t, err)
 		again, err := wire.Decode(req.Format, out)
 		require.NoError(t, err, "%s", out)
-		require.Len(t, again.Messages, len(edited), "%s", out)
-		for i, m := range edited {
-			require.Equal(t, strings.ToValidUTF8(m.Text(), ""), strings.ToValidUTF8(again.Messages[i].Text(), ""), "%s", out)
+		want, got := texts(edited), texts(again.Messages)
+		if req.Format == converse { // which joins neighbours
+			want, got = strings.Fields(strings.Join(want, " ")), strings.Fields(strings.Join(got, " "))
 		}
+		require.Equal(t, want, got, "%s", out)
 
 		for _, other := range formats {
 			if out, err := (&wire.Request{Format: other}).Encode(edited); err == nil {

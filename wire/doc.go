@@ -1,10 +1,11 @@
 // Package wire turns providers' request bodies into messages and back. It
-// knows Anthropic Messages, OpenAI Chat Completions, OpenAI Responses and
-// Gemini generateContent.
+// knows Anthropic Messages, OpenAI Chat Completions, OpenAI Responses, Gemini
+// generateContent, Amazon Bedrock Converse and Ollama's chat.
 //
 // [Decode] reads a body, [Request.Options] describes it to
 // [winnow.ApplyStrategy], and [Request.Encode] writes the fitted history back
 // into it. [Fit] does all three for a slice of an SDK's own message type.
+// [ReadReply] turns the answer, plain or streamed, into messages and usage.
 //
 // Only the history is rewritten. A message that was not edited goes out byte
 // for byte, and edits are written into the message's own JSON, so fields and

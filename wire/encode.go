@@ -19,7 +19,8 @@ import (
 // which no other provider takes; a block that has no form in this format is an
 // error. Invalid UTF-8 in new text is written as U+FFFD. A Responses item that
 // is kept without the reasoning before it loses its id, by which the provider
-// would miss that reasoning.
+// would miss that reasoning. In Converse, neighbours with the same role become
+// one message, and in Ollama's format the texts of a message become one.
 //
 // A Request that was built by hand gets a new body. If it has no Format, it is
 // the one that the messages were decoded from.
@@ -71,7 +72,7 @@ func (r *Request) promptsIn(w *writer, messages []winnow.Message) int {
 		// Responses takes system messages in the history, so only what came from
 		// its instructions, and is still one string, goes back there.
 		instructions := i == 0 && strings.HasPrefix(m.Raw, `"`) && plain(m.Blocks)
-		if m.Role != winnow.RoleSystem || inHistory || w.format == winnow.FormatOpenAIResponses && !instructions {
+		if m.Role != winnow.RoleSystem || inHistory || w.systemIsString && !instructions {
 			return i
 		}
 	}
@@ -113,8 +114,11 @@ func (r *Request) frame(w *writer, prompts []winnow.Message) string {
 
 func (r *Request) newBody(w *writer) patch {
 	p := patch("{}")
-	if w.format != winnow.FormatGemini { // whose model is in the URL
-		p = p.optional("model", r.Model)
+	if w.model != "" { // Otherwise it is in the URL.
+		p = p.optional(w.model, r.Model)
+	}
+	if r.Window > 0 && w.window != "" {
+		p = p.set(w.window, strconv.Itoa(r.Window))
 	}
 	if r.Reserve > 0 {
 		p = p.set(w.reserve[0], strconv.Itoa(r.Reserve))
@@ -122,7 +126,7 @@ func (r *Request) newBody(w *writer) patch {
 	if len(r.Tools) > 0 {
 		tools, err := Tools(w.format, r.Tools...)
 		if w.err = err; err == nil {
-			p = p.set("tools", string(tools))
+			p = p.set(w.tools, string(tools))
 		}
 	}
 	return p
@@ -130,9 +134,8 @@ func (r *Request) newBody(w *writer) patch {
 
 // writer writes one history and remembers its first error.
 type writer struct {
-	codec codec
-	layout
-	format winnow.Format
+	*layout
+	asked  string                     // the model, if it is known
 	known  map[string]*winnow.Message // the request's own history, by Raw
 	calls  map[string][]*winnow.Block // those that have no result yet, by id or name
 	parted map[string]bool            // the Raw of items that must go out without their id
@@ -146,18 +149,18 @@ func (r *Request) newWriter(messages []winnow.Message) (*writer, error) {
 	if format == "" {
 		format = formatOf(messages)
 	}
-	c, err := codecFor(format)
+	at, err := layoutOf(format)
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{codec: c, layout: c.layout(), format: format, known: make(map[string]*winnow.Message, len(r.read)), calls: map[string][]*winnow.Block{}}
+	w := &writer{layout: at, asked: r.Model, known: make(map[string]*winnow.Message, len(r.read)), calls: map[string][]*winnow.Block{}}
 	for i := r.prompts; i < len(r.read); i++ {
 		if m := r.read[i]; m.Raw[0] == '{' {
 			w.known[m.Raw] = m
 		}
 	}
-	if format == winnow.FormatOpenAIResponses {
-		w.parted = partedFromReasoning(r.read, messages)
+	if at.losingID != nil {
+		w.parted = at.losingID(r.read, messages)
 	}
 	return w, nil
 }
@@ -196,6 +199,9 @@ func (w *writer) entries(messages []winnow.Message, from int) []entry {
 		if w.parted[m.Raw] && len(m.Blocks) > 0 {
 			out[len(out)-1] = entry{string(patch(out[len(out)-1].json).remove("id")), -1}
 		}
+	}
+	if w.regroup != nil {
+		return w.regroup(out)
 	}
 	return out
 }

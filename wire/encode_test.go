@@ -104,6 +104,24 @@ func TestEditsArePatchedIntoRaw(t *testing.T) {
 		{"id of a sealed call", responses, setID,
 			`{"type":"computer_call","id":"cu_1","call_id":"c1","action":{}}`,
 			`{"type":"computer_call","id":"cu_1","call_id":"c2","action":{}}`},
+		{"mark", converse, mark,
+			`{"role":"user","content":[{"text": "a"},{"text":"b"}]}`,
+			`{"role":"user","content":[{"text": "a"},{"cachePoint":{"type":"default"}},{"text":"b"}]}`},
+		{"mark off", converse, unmark,
+			`{"role":"user","content":[{"text":"a"},{"cachePoint":{"type":"default"}}]}`,
+			`{"role":"user","content":[{"text":"a"}]}`},
+		{"guarded text", converse, setText,
+			`{"role":"user","content":[{"guardContent":{"text":{"text":"old","qualifiers":["query"]}}}]}`,
+			`{"role":"user","content":[{"guardContent":{"text":{"text":"<new>","qualifiers":["query"]}}}]}`},
+		{"result in JSON", converse, setText,
+			`{"role":"user","content":[{"toolResult":{"content":[{"json":{"a":1}}],"status":"success","toolUseId":"c1"}}]}`,
+			`{"role":"user","content":[{"toolResult":{"content":[{"text":"<new>"}],"status":"success","toolUseId":"c1"}}]}`},
+		{"arguments", ollama, setArguments,
+			`{"role":"assistant","content":"","tool_calls":[{"function":{"index":0,"arguments":{},"name":"n"}}]}`,
+			`{"role":"assistant","content":"","tool_calls":[{"function":{"index":0,"arguments":{"b":2},"name":"n"}}]}`},
+		{"thinking removed", ollama, dropFirst,
+			`{"role":"assistant","thinking":"hm","content":"a","x":1}`,
+			`{"role":"assistant","content":"a","x":1}`},
 		{"single string", gemini, setText,
 			`{"role":"function","parts":[{"function_response":{"response":{"a.b":"old"},"name":"n"}}]}`,
 			`{"role":"function","parts":[{"function_response":{"response":{"a.b":"<new>"},"name":"n"}}]}`},
@@ -159,6 +177,17 @@ func TestNewBody(t *testing.T) {
 				{"functionCall":{"id":"c1","name":"ls","args":{"a":1}},"thoughtSignature":"c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="},
 				{"functionCall":{"id":"c2","name":"sh","args":{"input":"ls -l"}}}]},
 			{"role":"user","parts":[{"functionResponse":{"id":"c1","name":"ls","response":{"output":"one"}}},{"functionResponse":{"id":"c2","name":"sh","response":{"output":"two"}}}]}]}`,
+		converse: `{"inferenceConfig":{"maxTokens":9},"toolConfig":{"tools":[{"toolSpec":{"name":"ls","inputSchema":{"json":` + schema + `}}}]},
+			"system":[{"text":"s"}],"messages":[
+			{"role":"user","content":[{"text":"a"},{"image":{"format":"png","source":{"bytes":"AAAA"}}}]},
+			{"role":"assistant","content":[{"text":"b"},
+				{"toolUse":{"toolUseId":"c1","name":"ls","input":{"a":1}}},{"toolUse":{"toolUseId":"c2","name":"sh","input":{"input":"ls -l"}}}]},
+			{"role":"user","content":[{"toolResult":{"toolUseId":"c1","content":[{"text":"one"}]}},{"toolResult":{"toolUseId":"c2","content":[{"text":"two"}]}}]}]}`,
+		ollama: `{"model":"m","options":{"num_predict":9},"tools":[{"type":"function","function":{"name":"ls","parameters":` + schema + `}}],"messages":[
+			{"role":"system","content":"s"},{"role":"user","content":"a","images":["AAAA"]},
+			{"role":"assistant","content":"b","tool_calls":[
+				{"id":"c1","function":{"name":"ls","arguments":{"a":1}}},{"id":"c2","function":{"name":"sh","arguments":{"input":"ls -l"}}}]},
+			{"role":"tool","tool_call_id":"c1","tool_name":"ls","content":"one"},{"role":"tool","tool_call_id":"c2","tool_name":"sh","content":"two"}]}`,
 	} {
 		req := &wire.Request{Format: format, Model: "m", Reserve: 9, Tools: []winnow.Tool{{Name: "ls"}}}
 		assert.JSONEq(t, want, encode(t, req, messages...), format)
@@ -225,6 +254,11 @@ func TestAnotherFormatDoesNotLeak(t *testing.T) {
 			{"type":"function_call","id":"leak","call_id":"c","name":"n","arguments":"{}"},{"type":"function_call_output","call_id":"c","output":"r","leak":1}]}`,
 		gemini: `{"systemInstruction":{"parts":[{"text":"s","leak":1}]},"contents":[{"parts":[{"text":"a","leak":1}]},
 			{"role":"model","parts":[{"functionCall":{"name":"n"},"thoughtSignature":"leak"}]},{"parts":[{"functionResponse":{"name":"n","response":{"leak":"r"}}}]}]}`,
+		converse: `{"system":[{"text":"s"},{"cachePoint":{"type":"leak"}}],"messages":[{"role":"user","leak":1,"content":[{"text":"a"}]},
+			{"role":"assistant","content":[{"reasoningContent":{"redactedContent":"leak"}},{"toolUse":{"toolUseId":"c","name":"n","input":{},"leak":1}}]},
+			{"role":"user","content":[{"toolResult":{"toolUseId":"c","content":[{"text":"r"}],"leak":1}}]}]}`,
+		ollama: `[{"role":"system","content":"s"},{"role":"user","content":"a"},
+			{"role":"assistant","thinking":"leak","tool_calls":[{"leak":1,"function":{"name":"n","arguments":{}}}]},{"role":"tool","tool_name":"n","content":"r","leak":1}]`,
 	}
 	for from, body := range bodies {
 		for _, to := range formats {
@@ -237,7 +271,7 @@ func TestAnotherFormatDoesNotLeak(t *testing.T) {
 				got := decode(t, to, out).Messages
 				require.Len(t, got, 4, out)
 				id := got[2].Blocks[0].CallID
-				assert.NotEmpty(t, id)
+				assert.True(t, id != "" || to == gemini, "only Gemini pairs by name alone")
 				got[3].Blocks[0].Name = ""
 				requireSame(t, []winnow.Message{winnow.System("s"), winnow.User("a"), winnow.ToolCall(id, "n", "{}"), winnow.ToolResult(id, "r")}, got, out)
 			})
@@ -260,6 +294,10 @@ func TestWhatHasNoFormIsAnError(t *testing.T) {
 		{anthropic, message(winnow.RoleUser, winnow.Block{Kind: winnow.BlockMedia}), "has no Media"},
 		{chat, message(winnow.RoleTool, screenshot), "takes media only in a user message"},
 		{chat, message("human", text("a")), `unknown role "human"`},
+		{converse, message(winnow.RoleUser, untypedImage), `takes no media of type "image/*"`},
+		{converse, message(winnow.RoleUser, media(winnow.Media{MIME: "image/png", URL: "https://example.com/a"})), "only inline or from an s3:// address"},
+		{ollama, message(winnow.RoleUser, media(winnow.Media{MIME: "application/pdf", Base64: "AAAA"})), "takes only inline images"},
+		{ollama, search, `a block of kind "opaque" has no form in ollama`},
 		{gemini, winnow.ToolResult("c", "a"), "neither a name nor a call"},
 	} {
 		_, err := (&wire.Request{Format: c.format}).Encode([]winnow.Message{winnow.User("a"), c.m})
@@ -281,9 +319,13 @@ func TestBrokenTextGivesABodyThatParses(t *testing.T) {
 // madeHistory draws what strategies and hosts build, in the format's own grouping.
 func madeHistory(t *rapid.T, format winnow.Format) []winnow.Message {
 	words := rapid.OneOf(rapid.StringN(1, 20, -1), rapid.SampledFrom([]string{`{"a":1}`, `"`, `\u0041`, "<&>\n", "a.b*#"}))
+	png := png
+	if format == ollama {
+		png = untypedImage
+	}
 	marked := func(b winnow.Block) winnow.Block {
 		if rapid.Bool().Draw(t, "marked") {
-			b.Cache = map[winnow.Format]string{anthropic: ephemeral, chat: ephemeral, responses: `{"mode":"explicit"}`}[format]
+			b.Cache = map[winnow.Format]string{anthropic: ephemeral, chat: ephemeral, converse: cachePoint, responses: `{"mode":"explicit"}`}[format]
 		}
 		return b
 	}
@@ -293,13 +335,16 @@ func madeHistory(t *rapid.T, format winnow.Format) []winnow.Message {
 		for range rapid.IntRange(1, 3).Draw(t, "blocks") {
 			user.Blocks = append(user.Blocks, marked(rapid.SampledFrom([]winnow.Block{text(words.Draw(t, "text")), png}).Draw(t, "block")))
 		}
+		if format == ollama { // which has one text, and images of no stated type
+			user.Blocks = append([]winnow.Block{text(words.Draw(t, "text"))}, slices.Repeat([]winnow.Block{png}, len(user.Blocks)-1)...)
+		}
 		var calls, results []winnow.Block
 		for i := range rapid.IntRange(0, 3).Draw(t, "calls") {
 			id := fmt.Sprint("c", i)
 			calls = append(calls, call(id, "tool", fmt.Sprintf(`{"z":%d,"a":"<é>\n"}`, i)))
 			r := marked(result(id, words.Draw(t, "result")))
-			r.IsError = (format == anthropic || format == gemini) && rapid.Bool().Draw(t, "failed")
-			if format == gemini {
+			r.IsError = (format == anthropic || format == gemini || format == converse) && rapid.Bool().Draw(t, "failed")
+			if format == gemini || format == ollama {
 				r.Name = "tool"
 			}
 			if format != chat && rapid.Bool().Draw(t, "screenshot") {
@@ -316,9 +361,12 @@ func madeHistory(t *rapid.T, format winnow.Format) []winnow.Message {
 				history = append(history, message(role, group...))
 			}
 		}
+		if format == converse && history[len(history)-1].Role == winnow.RoleTool { // whose roles alternate
+			history = append(history, winnow.Assistant("done"))
+		}
 		history = append(history, user)
 		add(winnow.RoleAssistant, append([]winnow.Block{text(words.Draw(t, "reply"))}, calls...), format == responses)
-		add(winnow.RoleTool, results, format == responses || format == chat)
+		add(winnow.RoleTool, results, format == responses || format == chat || format == ollama)
 	}
 	return history
 }

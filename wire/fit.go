@@ -50,7 +50,7 @@ func Fit[T any](ctx context.Context, s winnow.Strategy, messages []T, opts winno
 	for i, e := range entries {
 		if from, ok := source[e.kept]; ok && e.kept >= 0 && e.json == req.read[from].Raw {
 			fitted[i] = messages[from]
-		} else if err := unmarshalWhole(e.json, req.Format, &fitted[i]); err != nil {
+		} else if err := unmarshalWhole(e.json, w.layout, &fitted[i]); err != nil {
 			return messages, res.Report, fmt.Errorf("wire: fitted message %d as a %T: %w", i, fitted[i], err)
 		}
 	}

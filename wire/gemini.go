@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/price"
 	"github.com/tidwall/gjson"
 )
 
@@ -22,15 +23,36 @@ var (
 // make: "skip_thought_signature_validator" in base64.
 const noSignature = "c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92YWxpZGF0b3I="
 
-func (gemini) layout() layout {
-	return layout{
-		history: "contents", system: []string{"systemInstruction", "system_instruction"},
-		reserve: []string{
-			"generationConfig.maxOutputTokens", "generationConfig.max_output_tokens",
-			"generation_config.max_output_tokens", "generation_config.maxOutputTokens",
-		},
-		resultsTogether: true,
+func (gemini) likeBody(object) likeness { return possible }
+
+func (gemini) likeMessage(o object) likeness {
+	if o.has("parts") || o.str("role") == "model" {
+		return certain
 	}
+	return unlike
+}
+
+func (gemini) likeBlock(o object) likeness {
+	switch {
+	case o.has("type"):
+		return unlike
+	case o.has(callKeys...) || o.has(responseKeys...) ||
+		o.has("inlineData", "inline_data", "fileData", "file_data", "executableCode", "codeExecutionResult", "toolCall", "toolResponse"):
+		return likely
+	}
+	return possible
+}
+
+// geminiOverhead returns the tokens of the results that functions declare.
+func geminiOverhead(r *Request, tariff *price.Tariff) (tokens int) {
+	for _, tool := range r.setting("tools").Array() {
+		for _, function := range tool.Get("[functionDeclarations,function_declarations].@flatten").Array() {
+			if schema := function.Get("[response,responseJsonSchema,response_json_schema].0"); schema.Exists() {
+				tokens += tariff.Tool("", "", []byte(schema.Raw))
+			}
+		}
+	}
+	return tokens
 }
 
 func (gemini) readSettings(body object, req *Request) {
@@ -227,7 +249,7 @@ func (gemini) writeResult(w *writer, p patch, b, was winnow.Block) patch {
 func (gemini) writeMedia(m *winnow.Media) patch {
 	p := patch("{}")
 	if m.Base64 != "" {
-		p = p.text("inlineData.mimeType", m.MIME).text("inlineData.data", m.Base64)
+		p = p.text("inlineData.mimeType", mediaType(m)).text("inlineData.data", m.Base64)
 	} else if p = p.text("fileData.fileUri", m.URL); m.MIME != anyImage {
 		p = p.optional("fileData.mimeType", m.MIME)
 	}
@@ -242,4 +264,43 @@ func (gemini) writeMedia(m *winnow.Media) patch {
 func (gemini) writeTools(tools []winnow.Tool) string {
 	// "parameters" takes only a subset of JSON Schema.
 	return `[{"functionDeclarations":` + declare(tools, "{}", "", "parametersJsonSchema") + "}]"
+}
+
+func (gemini) newAssembler() assembler { return &geminiReply{} }
+
+// geminiReply gathers whole parts, and joins neighbours that are only text. A
+// signature must stay on the very part that it came on.
+type geminiReply struct{ parts pieceList }
+
+func (r *geminiReply) add(in *reader, event gjson.Result) (text string) {
+	for _, candidate := range event.Get("candidates").Array() {
+		if candidate.Get("index").Int() != 0 {
+			continue
+		}
+		in.each(candidate.Get("content.parts"), func(o object) {
+			if call := o.child(callKeys...); call.has("partialArgs", "willContinue") {
+				o.fail(o.value, "a call's arguments are streamed in pieces: turn streamFunctionCallArguments off")
+			}
+			kind := "text"
+			if o.get("thought").Bool() {
+				kind = "thought"
+			} else {
+				text += o.str("text")
+			}
+			switch {
+			case slices.ContainsFunc(o.members, func(m member) bool { return m.key != "text" && m.key != "thought" }):
+				kind = ""
+			case o.str("text") == "":
+				return
+			}
+			if part, continued := r.parts.next(o.value, kind); continued {
+				part.addText("text", o.get("text"))
+			}
+		})
+	}
+	return text
+}
+
+func (r *geminiReply) messages() []string {
+	return messageOf(`{"role":"model"}`, "parts", finishAll(r.parts.items, nil))
 }

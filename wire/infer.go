@@ -1,34 +1,39 @@
 package wire
 
+// This file tells the format from the content, by asking each codec how like its
+// own the content is.
+
 import (
 	"errors"
+	"fmt"
+	"math/bits"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/winnow/winnow"
 	"github.com/tidwall/gjson"
 )
 
-// formats is a set of the formats that some JSON could be in.
-type formats uint8
+// A likeness is how strongly some JSON suggests a format.
+type likeness int
 
 const (
-	inChat formats = 1 << iota
-	inAnthropic
-	inResponses
-	inGemini
-
-	inAny = inChat | inAnthropic | inResponses | inGemini
+	unlike   likeness = iota // the format has nothing of this shape
+	possible                 // nothing speaks for it or against it
+	hinted                   // it has a sign that strays into other formats
+	likely                   // it has a sign that another format may share
+	certain                  // it has a sign of this format alone
 )
 
-// byPreference lists the formats in the order of their bits.
-var byPreference = []winnow.Format{winnow.FormatOpenAIChat, winnow.FormatAnthropic, winnow.FormatOpenAIResponses, winnow.FormatGemini}
+// formats is a set of the rows of layouts, with a bit for each.
+type formats uint
 
-func (s formats) has(format winnow.Format) bool {
-	return s&(1<<slices.Index(byPreference, format)) != 0
-}
+func anyFormat() formats { return 1<<len(layouts) - 1 }
 
-func (s formats) first() winnow.Format { return byPreference[slices.IndexFunc(byPreference, s.has)] }
+func (s formats) has(l *layout) bool { return s&(1<<slices.Index(layouts, l)) != 0 }
+
+func (s formats) first() *layout { return layouts[bits.TrailingZeros(uint(s))] }
 
 func (s formats) settled() bool { return s&(s-1) == 0 }
 
@@ -40,15 +45,45 @@ func (s formats) narrow(sign formats) formats {
 	return s & sign
 }
 
+// where returns the formats of s that pass a test.
+func (s formats) where(test func(*layout) bool) (passed formats) {
+	for i, l := range layouts {
+		if s&(1<<i) != 0 && test(l) {
+			passed |= 1 << i
+		}
+	}
+	return passed
+}
+
+// ratings holds, for each likeness, the formats that have at least that.
+type ratings [certain + 1]formats
+
+func (s formats) rate(o object, like func(codec, object) likeness) (r ratings) {
+	for i, l := range layouts {
+		if s&(1<<i) != 0 {
+			for level := range like(l.codec, o) + 1 {
+				r[level] |= 1 << i
+			}
+		}
+	}
+	return r
+}
+
+// best returns the formats with the highest likeness, unless that is unlike.
+func (r ratings) best() formats {
+	return r[possible].narrow(r[hinted]).narrow(r[likely]).narrow(r[certain])
+}
+
 // infer sets Format from the content.
 func (r *Request) infer() error {
-	could, history := inAny, r.history
+	could, history := anyFormat(), r.history
 	if !r.bare() {
 		var err error
-		if could, err = bodyFormats(r.top); err != nil {
+		could, err = bodyFormats(r.top)
+		if err != nil {
 			return err
 		}
-		history = r.top.get("messages")
+		history = r.top.get(could.first().history)
 	}
 	history.ForEach(func(_, item gjson.Result) bool {
 		if could.settled() {
@@ -59,110 +94,68 @@ func (r *Request) infer() error {
 	})
 	r.guessed = !could.settled()
 	if r.guessed && history.Get("0.role").Str == "system" {
-		could = could.narrow(inChat | inResponses)
+		could = could.narrow(could.where(func(l *layout) bool { return l.system == nil || l.systemIsString }))
 	}
-	if strings.Contains(r.setting("model").Str, "claude") {
-		could = could.narrow(inAnthropic)
-	}
-	r.Format = could.first()
+	model := r.setting("model").Str
+	could = could.narrow(could.where(func(l *layout) bool { return l.modelHint != "" && strings.Contains(model, l.modelHint) }))
+	r.Format = could.first().format
 	return nil
 }
 
 func bodyFormats(o object) (formats, error) {
-	messages, input, contents := o.has("messages"), o.has("input"), o.has("contents")
+	could := anyFormat().where(func(l *layout) bool { return o.has(l.history) })
+	if could == 0 { // The history may be on the server.
+		could = anyFormat().rate(o, codec.likeBody)[certain]
+	}
 	switch {
-	case messages && (input || contents) || input && contents:
-		return 0, errors.New(`wire: cannot tell the format: the body has more than one of "messages", "input" and "contents"`)
-	case contents:
-		return inGemini, nil
-	case !messages && o.has("input", "previous_response_id", "conversation"):
-		return inResponses, nil
-	case !messages && o.has("role", "parts"):
+	case could == 0 && o.has("role", "parts"):
 		return 0, errors.New("wire: found one message: want a request body or an array of messages")
-	case !messages:
-		return 0, errors.New(`wire: cannot tell the format: the body has none of "messages", "input" and "contents"`)
+	case could == 0:
+		return 0, fmt.Errorf("wire: cannot tell the format: the body has none of %s", historyKeys())
+	case could.where(func(l *layout) bool { return l.history != could.first().history }) != 0:
+		return 0, fmt.Errorf("wire: cannot tell the format: the body has more than one of %s", historyKeys())
 	}
-	tool := o.get("tools").Get("0")
-	switch {
-	case o.has("system", "anthropic_version") || tool.Get("input_schema").Exists():
-		return inAnthropic, nil
-	case o.has("max_completion_tokens", "response_format", "stream_options", "functions") || tool.Get("function").Exists():
-		return inChat, nil
-	}
-	return inAnthropic | inChat, nil
+	return could.narrow(could.rate(o, codec.likeBody).best()), nil
 }
 
-func messageFormats(o object) formats {
-	could := inAny &^ inGemini
-	switch role := o.str("role"); {
-	case o.has("parts") || role == "model":
-		return inGemini
-	case role == "":
-		return inResponses
-	case role == "tool" || role == "function" ||
-		o.has("tool_calls", "function_call", "name", "refusal", "audio", "annotations", "reasoning_content", "reasoning"):
-		return inChat
-	case role == "developer":
-		could = inChat | inResponses
+func historyKeys() string {
+	var keys []string
+	for _, l := range layouts {
+		if key := strconv.Quote(l.history); !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
 	}
-	if content := o.get("content"); content.IsArray() {
+	return list(keys, "and")
+}
+
+// messageFormats judges a message. Its blocks outweigh what it only hints at.
+func messageFormats(o object) formats {
+	r := anyFormat().rate(o, codec.likeMessage)
+	could := r[possible].narrow(r[likely]).narrow(r[certain])
+	if content := o.get("content"); content.IsArray() && !could.settled() {
 		o.each(content, func(part object) { could = could.narrow(blockFormats(part)) })
 	}
-	if o.has("type", "phase") {
-		could = could.narrow(inResponses)
-	}
-	return could
+	return could.narrow(r[hinted])
 }
 
 // blockFormats judges anything that is a block's Raw.
-func blockFormats(o object) formats {
-	switch kind := o.str("type"); kind {
-	case "":
-		if o.has("role", "function", "arguments") {
-			return inChat
-		}
-		return inGemini
-	case "text":
-		switch {
-		case o.has("citations"):
-			return inAnthropic
-		case o.has(breakpointKey):
-			return inChat
-		}
-		return inAnthropic | inChat
-	case "image_url", "file", "function", "custom":
-		return inChat
-	case "input_audio", "refusal":
-		return inChat | inResponses
-	case "image", "document", "thinking", "redacted_thinking", "search_result", "container_upload", "tool_reference", "tool_addition", "tool_removal":
-		return inAnthropic
-	case "input_text", "output_text", "input_image", "input_file", "reasoning":
-		return inResponses
-	default:
-		switch {
-		case strings.HasSuffix(kind, "tool_use") || strings.HasSuffix(kind, "tool_result"):
-			return inAnthropic
-		case strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_output"):
-			return inResponses
-		}
-		return inAny &^ inGemini
-	}
-}
+func blockFormats(o object) formats { return anyFormat().rate(o, codec.likeBlock).best() }
 
 // formatOf infers the format that messages were decoded from.
 func formatOf(messages []winnow.Message) winnow.Format {
-	could := inAny
+	could := anyFormat()
 	for _, m := range messages {
 		switch v := gjson.Parse(m.Raw); {
 		case could.settled():
-			return could.first()
+			return could.first().format
 		case v.IsObject():
 			could = could.narrow(messageFormats(parseObject(m.Raw)))
-		case v.IsArray():
-			could = could.narrow(inAnthropic)
-		case v.Exists():
-			could = could.narrow(inAnthropic | inResponses)
+		case v.Exists(): // a system prompt from outside the history
+			could = could.narrow(could.where(func(l *layout) bool { return l.system != nil }))
+			if v.IsArray() {
+				new(reader).each(v, func(part object) { could = could.narrow(blockFormats(part)) })
+			}
 		}
 	}
-	return could.first()
+	return could.first().format
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/media"
 )
 
 const (
@@ -59,7 +60,15 @@ func mediaURL(m *winnow.Media) string {
 	if m.Base64 == "" {
 		return m.URL
 	}
-	return "data:" + m.MIME + ";base64," + m.Base64
+	return "data:" + mediaType(m) + ";base64," + m.Base64
+}
+
+// mediaType returns m's type, from the content for an image that states none.
+func mediaType(m *winnow.Media) string {
+	if m.MIME != anyImage {
+		return m.MIME
+	}
+	return cmp.Or(media.ImageType(m.Base64), anyImage)
 }
 
 func isImage(m *winnow.Media) bool { return strings.HasPrefix(m.MIME, "image/") }

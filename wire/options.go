@@ -9,7 +9,7 @@ import (
 
 // Options returns base with what it leaves unset filled in from the request:
 // Model, Format, Reserve, Tools and Overhead, and Rules where the body bears
-// on them.
+// on them. Window is the lower of the two, where both have one.
 func (r *Request) Options(base winnow.Options) winnow.Options {
 	opts := base
 	opts.Model = cmp.Or(opts.Model, r.Model)
@@ -17,29 +17,33 @@ func (r *Request) Options(base winnow.Options) winnow.Options {
 	if !r.guessed || !r.bare() || opts.Model == "" {
 		opts.Format = cmp.Or(opts.Format, r.Format)
 	}
-	opts.Reserve = cmp.Or(opts.Reserve, r.Reserve)
+	if r.Window > 0 {
+		opts.Window = min(cmp.Or(opts.Window, r.Window), r.Window)
+	}
+	if r.Window == 0 || r.Reserve < opts.Window { // Ollama takes a larger limit to mean none.
+		opts.Reserve = cmp.Or(opts.Reserve, r.Reserve)
+	}
 	if opts.Tools == nil {
 		opts.Tools = r.promptTools()
 	}
 	if opts.Overhead == 0 {
 		opts.Overhead = r.overhead(opts)
 	}
-	if opts.Rules == nil && r.Format == winnow.FormatAnthropic {
-		opts.Rules = r.anthropicRules(opts)
+	if at, err := layoutOf(r.Format); err == nil && opts.Rules == nil && at.bodyMarks != nil {
+		opts.Rules = r.bodyRules(at, opts)
 	}
 	return opts
 }
 
-// anthropicRules returns the model's rules as the body changes them, or nil if
+// bodyRules returns the model's rules as the body changes them, or nil if
 // it does not.
-func (r *Request) anthropicRules(opts winnow.Options) *winnow.Rules {
+func (r *Request) bodyRules(at *layout, opts winnow.Options) *winnow.Rules {
 	spent := 0
-	if r.setting(cacheControlKey).Exists() {
-		spent++
-	}
-	for _, mark := range r.setting("tools.#." + cacheControlKey).Array() {
-		if mark.IsObject() {
-			spent++
+	for _, path := range at.bodyMarks {
+		for _, mark := range r.setting(path).Array() {
+			if mark.IsObject() {
+				spent++
+			}
 		}
 	}
 	if spent == 0 && !r.resumes() {

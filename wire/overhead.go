@@ -31,14 +31,8 @@ func (r *Request) overhead(opts winnow.Options) int {
 			tokens += tariff.ForcedCall(name)
 		}
 	}
-	if r.Format == winnow.FormatGemini { // A function may declare its result as well.
-		for _, tool := range r.setting("tools").Array() {
-			for _, function := range tool.Get("[functionDeclarations,function_declarations].@flatten").Array() {
-				if schema := function.Get("[response,responseJsonSchema,response_json_schema].0"); schema.Exists() {
-					tokens += tariff.Tool("", "", []byte(schema.Raw))
-				}
-			}
-		}
+	if at, err := layoutOf(r.Format); err == nil && at.overhead != nil {
+		tokens += at.overhead(r, &tariff)
 	}
 	if r.setting("thinking.type").Str == "enabled" {
 		tokens += tariff.Thinking
@@ -62,7 +56,7 @@ func (r *Request) overhead(opts winnow.Options) int {
 
 // citable reports whether a block is a document that the model may cite.
 func citable(b *winnow.Block) bool {
-	return (b.Kind == winnow.BlockMedia || b.Kind == winnow.BlockOpaque) && gjson.Get(b.Raw, "citations.enabled").Bool()
+	return (b.Kind == winnow.BlockMedia || b.Kind == winnow.BlockOpaque) && gjson.Get(b.Raw, "[citations.enabled,document.citations.enabled].0").Bool()
 }
 
 // promptTools returns the tools that take room in the prompt. One with

@@ -84,7 +84,7 @@ func TestCountsMatchTheBill(t *testing.T) {
 
 func TestExactCountsEqualTheBill(t *testing.T) {
 	exacts := 0
-	for _, format := range formats {
+	for _, format := range recorded {
 		for _, b := range readBills(t, format) {
 			if tokens, exact := b.count(t, format); exact {
 				exacts++
@@ -105,7 +105,7 @@ func TestExactCountsEqualTheBill(t *testing.T) {
 // the growth from one request to another can be compared.
 func TestGrowthMatchesTheBill(t *testing.T) {
 	var errors []float64
-	for _, format := range formats {
+	for _, format := range recorded {
 		suffix := "." + string(format) + ".json"
 		paths, err := filepath.Glob(filepath.Join(testkit.Corpus(t), "sessions", "*"+suffix))
 		require.NoError(t, err)

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -14,11 +15,12 @@ import (
 // called concurrently.
 //
 // One that is built by hand has no body yet: [Request.Encode] then makes one
-// from Format, Model, Tools and Reserve.
+// from Format, Model, Tools, Reserve and Window.
 type Request struct {
 	Format winnow.Format
 
-	// Model is the model that the body names. Gemini's is usually in the URL.
+	// Model is the model that the body names. In Gemini and Converse it is in
+	// the URL, so set it here, or in the options.
 	Model string
 
 	// Messages is the history, after the system prompt if there is one.
@@ -28,6 +30,10 @@ type Request struct {
 
 	// Reserve is the body's limit on the reply, in tokens, or 0 for none.
 	Reserve int
+
+	// Window is the context window that the body asks for, as Ollama's num_ctx
+	// does, or 0 for none.
+	Window int
 
 	// Remote says that some of the history lives on the provider's server.
 	// Messages is then only a part, which can be neither judged nor fitted:
@@ -64,8 +70,8 @@ func decode(format winnow.Format, body []byte, d *Decoder) (*Request, error) {
 
 	// Finding the history is safe on any text, and shows which parts of the body
 	// have been checked before. A fault of syntax still comes before any other.
-	c, err := r.locate(in)
-	items := r.items(in)
+	at, err := r.locate(in)
+	items := r.items(at, in)
 	known := d.lookUp(r.Format, items)
 	if checkSyntax(withoutKnown(r.body, items, known)) != nil {
 		return nil, fmt.Errorf("wire: %w", checkSyntax(r.body))
@@ -75,11 +81,11 @@ func decode(format winnow.Format, body []byte, d *Decoder) (*Request, error) {
 	}
 
 	if !r.bare() {
-		r.readBody(c)
+		r.readBody(at)
 	}
 	for i := 0; i < len(items) && in.cause == ""; i++ {
 		if known[i] == nil {
-			known[i] = d.read(r.Format, c, in, items[i])
+			known[i] = d.read(r.Format, at.codec, in, items[i])
 		}
 	}
 	if in.cause != "" {
@@ -89,13 +95,13 @@ func decode(format winnow.Format, body []byte, d *Decoder) (*Request, error) {
 	r.Messages = make([]winnow.Message, len(r.read))
 	for i, m := range r.read {
 		r.Messages[i] = winnow.Message{Role: m.Role, Blocks: cloneBlocks(m.Blocks), Raw: m.Raw}
-		r.Remote = r.Remote || r.Format == winnow.FormatOpenAIResponses && holdsReference(m)
+		r.Remote = r.Remote || at.isRemote != nil && at.isRemote(m)
 	}
 	return r, nil
 }
 
 // locate finds the body's format and its history.
-func (r *Request) locate(in *reader) (codec, error) {
+func (r *Request) locate(in *reader) (*layout, error) {
 	switch root := gjson.Parse(r.body); {
 	case root.IsArray():
 		r.history = root
@@ -109,16 +115,17 @@ func (r *Request) locate(in *reader) (codec, error) {
 			return nil, err
 		}
 	}
-	c, err := codecFor(r.Format)
+	at, err := layoutOf(r.Format)
 	if err == nil && !r.bare() {
-		r.history = r.top.get(c.layout().history)
+		r.history = r.top.get(at.history)
 	}
-	return c, err
+	return at, err
 }
 
 // items returns the history's elements, up to the first that is no message.
-func (r *Request) items(in *reader) (items []gjson.Result) {
+func (r *Request) items(at *layout, in *reader) (items []gjson.Result) {
 	switch v := r.history; {
+	case at == nil:
 	case v.IsArray():
 		v.ForEach(func(_, item gjson.Result) bool {
 			if item.IsObject() {
@@ -128,7 +135,7 @@ func (r *Request) items(in *reader) (items []gjson.Result) {
 			}
 			return in.cause == ""
 		})
-	case r.Format == winnow.FormatGemini && v.IsObject(), r.Format == winnow.FormatOpenAIResponses && v.Type == gjson.String:
+	case v.Type == at.loneHistory && v.Type != gjson.Null:
 		items = append(items, v)
 	case v.Exists():
 		in.fail(v, "want an array of messages, found %s", describe(v))
@@ -150,25 +157,30 @@ func readItem(c codec, in *reader, item gjson.Result) *winnow.Message {
 func (r *Request) bare() bool { return r.body != "" && r.top.reader == nil }
 
 // readBody reads all but the history.
-func (r *Request) readBody(c codec) {
-	at := c.layout()
+func (r *Request) readBody(at *layout) {
 	r.Model = r.top.str("model")
 	for _, path := range at.reserve {
-		if v := r.setting(path); v.Exists() && r.Reserve == 0 {
-			r.Reserve = int(min(max(v.Float(), 0), math.MaxInt32))
-		}
+		r.Reserve = cmp.Or(r.Reserve, r.tokensAt(path))
 	}
-	c.readSettings(r.top, r)
+	if at.window != "" {
+		r.Window = r.tokensAt(at.window)
+	}
+	at.codec.readSettings(r.top, r)
 	if !r.Remote {
 		r.top.need(at.history)
 	}
 	if v := r.top.get(at.system...); v.Exists() {
-		blocks := c.readSystem(r.top.reader, v)
+		blocks := at.codec.readSystem(r.top.reader, v)
 		if slices.ContainsFunc(blocks, func(b winnow.Block) bool { return b.Kind != winnow.BlockText || b.Text != "" }) {
 			r.read = append(r.read, &winnow.Message{Role: winnow.RoleSystem, Blocks: blocks, Raw: v.Raw})
 			r.prompts = 1
 		}
 	}
+}
+
+// tokensAt returns the size at a path of the body, or 0 if it sets none.
+func (r *Request) tokensAt(path string) int {
+	return int(min(max(r.setting(path).Float(), 0), math.MaxInt32))
 }
 
 // setting returns the value at a path of the body without passing over the

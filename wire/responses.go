@@ -12,10 +12,34 @@ import (
 // message is a message of one block.
 type responses struct{}
 
-func (responses) layout() layout {
-	return layout{
-		history: "input", system: []string{"instructions"}, reserve: []string{"max_output_tokens"},
-		marks: []string{breakpointKey},
+func (responses) likeBody(o object) likeness {
+	if o.has("previous_response_id", "conversation") {
+		return certain
+	}
+	return possible
+}
+
+func (responses) likeMessage(o object) likeness {
+	switch {
+	case o.str("role") == "":
+		return likely
+	case o.has("type", "phase"):
+		return hinted
+	}
+	return possible
+}
+
+func (responses) likeBlock(o object) likeness {
+	switch kind := o.str("type"); kind {
+	case "":
+		return unlike
+	case "input_text", "output_text", "input_image", "input_file", "input_audio", "refusal", "reasoning":
+		return likely
+	default:
+		if strings.HasSuffix(kind, "_call") || strings.HasSuffix(kind, "_output") {
+			return likely
+		}
+		return possible
 	}
 }
 
@@ -329,4 +353,37 @@ func (responses) writeMedia(m *winnow.Media) patch {
 func (responses) writeTools(tools []winnow.Tool) string {
 	// This API's default is strict, which would make every argument required.
 	return declare(tools, `{"type":"function","strict":false}`, "", "parameters")
+}
+
+func (responses) newAssembler() assembler { return &responsesReply{} }
+
+// responsesReply takes whole items. A stream sends each when it is done, and most
+// servers send them all again at the end.
+type responsesReply struct{ items []string }
+
+func (r *responsesReply) add(_ *reader, event gjson.Result) string {
+	switch event.Get("type").Str {
+	case "response.output_text.delta":
+		return event.Get("delta").Str
+	case "response.output_item.done":
+		r.items = append(r.items, event.Get("item").Raw)
+	case "response.completed", "response.incomplete":
+		event = event.Get("response")
+	}
+	if output := event.Get("output"); output.IsArray() && output.Get("0").Exists() {
+		r.items = nil
+		for _, item := range output.Array() {
+			r.items = append(r.items, item.Raw)
+		}
+	}
+	return ""
+}
+
+func (r *responsesReply) messages() []string {
+	for i, item := range r.items {
+		if p := patch(item); rawType(item) == "message" && !p.get("role").Exists() {
+			r.items[i] = string(p.text("role", "assistant"))
+		}
+	}
+	return r.items
 }

@@ -9,11 +9,11 @@ import (
 )
 
 // Tools returns the declarations of tools as a format has them: the JSON array
-// that is a body's "tools". A tool with no schema takes no arguments. A tool
+// that is a body's "tools", or in Converse its "toolConfig.tools". A tool with no schema takes no arguments. A tool
 // that the provider defines, one with a Type, is an error, because a
 // [winnow.Tool] does not hold its settings.
 func Tools(format winnow.Format, tools ...winnow.Tool) (json.RawMessage, error) {
-	c, err := codecFor(format)
+	at, err := layoutOf(format)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func Tools(format winnow.Format, tools ...winnow.Tool) (json.RawMessage, error) 
 	if len(tools) == 0 {
 		return json.RawMessage("[]"), nil
 	}
-	return json.RawMessage(c.writeTools(tools)), nil
+	return json.RawMessage(at.codec.writeTools(tools)), nil
 }
 
 // readTool reads a declaration whose schema is under one of the keys.

@@ -7,19 +7,18 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/winnow/winnow"
 	"github.com/tidwall/gjson"
 )
 
 // unmarshalWhole unmarshals a message into an SDK's type, which v points to, and
 // makes sure that it marshals as the same again. The SDKs' unions drop what they
 // have no field for, such as the id of an output message.
-func unmarshalWhole(message string, format winnow.Format, v any) error {
+func unmarshalWhole(message string, at *layout, v any) error {
 	err := json.Unmarshal([]byte(message), v)
-	if err != nil && format == winnow.FormatOpenAIResponses && rawType(message) == "" {
+	if err != nil && at.messageType != "" && rawType(message) == "" {
 		// The API takes a message without a type, but openai-go does not.
 		reflect.ValueOf(v).Elem().SetZero()
-		err = json.Unmarshal([]byte(patch(message).text("type", "message")), v)
+		err = json.Unmarshal([]byte(patch(message).text("type", at.messageType)), v)
 	}
 	if err != nil {
 		return err

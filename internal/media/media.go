@@ -39,6 +39,15 @@ func ImageSize(encoded string) (width, height int, ok bool) {
 	return config.Width, config.Height, err == nil && config.Width > 0 && config.Height > 0
 }
 
+// ImageType returns the media type of an image in base64, or "" if it is none.
+func ImageType(encoded string) string {
+	_, format, err := image.DecodeConfig(reader(encoded))
+	if err != nil {
+		return ""
+	}
+	return "image/" + format
+}
+
 // Seconds returns the length of a recording. WAV and MP4 files state theirs;
 // any other is taken to have bytesPerSecond.
 func Seconds(data []byte, bytesPerSecond float64) float64 {
