@@ -7,13 +7,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
-	"math"
 	"slices"
 	"strings"
-	"unicode"
 
+	"github.com/winnow/winnow/internal/args"
 	"github.com/winnow/winnow/internal/clip"
+	excerpts "github.com/winnow/winnow/internal/excerpt"
 	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/quote"
+	"github.com/winnow/winnow/internal/search"
 )
 
 // Archive gives back what left the window, from the whole history. It needs no
@@ -26,6 +28,10 @@ type Archive struct {
 	// PageTokens bounds each answer to the model, so that a recall cannot flood
 	// the window again. The default is 2,000.
 	PageTokens int
+
+	// Languages and ToolNames are those of [Options].
+	Languages []string
+	ToolNames ToolNames
 }
 
 // Originals returns the messages behind a reference. For a pointer or a clipped
@@ -72,16 +78,28 @@ func recalledText(messages []Message) string {
 		return messages[0].Blocks[0].original()
 	}
 	var s strings.Builder
-	for label, text := range transcript(messages) {
-		s.WriteString(transcriptEntry(label, text))
+	for i := range messages {
+		m := &messages[i]
+		for j := range m.Blocks {
+			b := &m.Blocks[j]
+			label := speaker(m, b)
+			if media := b.attached(); len(media) > 0 {
+				label += "; ref " + b.ref() + " has " + describeMedia(media[0].Media)
+			}
+			if b.Kind != BlockThinking && !m.isFiller() {
+				s.WriteString(quote.Entry(label, b.original()))
+			}
+		}
 	}
 	return s.String()
 }
 
-// Handle answers a call to one of [Tools], and returns false for any other. A
-// call that cannot be answered gets an error result that tells the model why.
+// Handle answers a call to one of [Tools], under the archive's ToolNames, and
+// returns false for any other. A call that cannot be answered gets an error result
+// that tells the model why. Recalled media are the Content of the result's block.
 func (a Archive) Handle(call Block) (result Message, ok bool) {
-	if call.Kind != BlockToolCall || !isOwnTool(call.Name) {
+	names := a.ToolNames.orDefault()
+	if call.Kind != BlockToolCall || !slices.Contains([]string{names.Recall, names.Search, names.Mark}, call.Name) {
 		return Message{}, false
 	}
 	b := Block{Kind: BlockToolResult, CallID: call.CallID, Name: call.Name}
@@ -90,9 +108,9 @@ func (a Archive) Handle(call Block) (result Message, ok bool) {
 	switch {
 	case err != nil:
 		err = fmt.Errorf("the arguments cannot be read: %w", err)
-	case call.Name == recallTool:
+	case call.Name == names.Recall:
 		b.Text, b.Content, err = a.page(arguments.Ref, arguments.Offset)
-	case call.Name == searchTool:
+	case call.Name == names.Search:
 		b.Text = a.Search(arguments.Query)
 	default:
 		b.Text = "Noted."
@@ -103,9 +121,10 @@ func (a Archive) Handle(call Block) (result Message, ok bool) {
 	return Message{Role: RoleTool, Blocks: []Block{b}}, true
 }
 
-func isOwnTool(name string) bool { return name == recallTool || name == searchTool || name == markTool }
-
-func (a Archive) pageTokens() int { return max(cmp.Or(a.PageTokens, 2000), 100) }
+func (a Archive) pageTokens() int {
+	const usual, least = 2000, 100
+	return max(cmp.Or(a.PageTokens, usual), least)
+}
 
 // page returns a page of an original and, with the first page, its images.
 func (a Archive) page(ref string, from json.Number) (text string, media []Block, err error) {
@@ -119,38 +138,45 @@ func (a Archive) page(ref string, from json.Number) (text string, media []Block,
 		return "", nil, fmt.Errorf("the offset %s is outside the original, which has %d bytes", from, len(whole))
 	}
 	offset := len(clip.Head(whole, int(n)))
-	if blocks := messages[0].Blocks; len(messages) == 1 && len(blocks) == 1 && offset == 0 {
-		if media = blocks[0].Content; blocks[0].Kind == BlockMedia {
-			media = []Block{{Kind: BlockMedia, Media: blocks[0].Media}}
+	if len(messages) == 1 && offset == 0 {
+		for j := range messages[0].Blocks {
+			media = append(media, messages[0].Blocks[j].attached()...)
 		}
 	}
+	if whole == "" && len(media) > 0 {
+		return "(" + describeMedia(media[0].Media) + ")", media, nil
+	}
 
-	const footer = 40 // tokens
-	room, count := a.pageTokens()-footer, Input{}.Count
-	text = clip.Head(whole[offset:], room*6)
+	const footerTokens, mostBytesPerToken = 40, 6
+	room, count := a.pageTokens()-footerTokens, Input{}.Count
+	text = clip.Head(whole[offset:], room*mostBytesPerToken)
 	for tokens := count(text); tokens > room; tokens = count(text) {
-		text = clip.Head(text, len(text)*room/tokens*19/20)
+		text = clip.Head(text, len(text)*room/tokens*19/20) // a twentieth short, so that few rounds do
 	}
 	if end := offset + len(text); end < len(whole) {
-		text += fmt.Sprintf("\n[Bytes %d to %d of %d. For more, call recall with offset %d.]", offset, end, len(whole), end)
+		text += fmt.Sprintf("\n[Bytes %d to %d of %d. For more, call %s with offset %d.]", offset, end, len(whole), a.ToolNames.orDefault().Recall, end)
 	}
 	return text, media, nil
 }
 
-// The names of the tools that winnow defines for the model.
-const (
-	recallTool = "recall"
-	searchTool = "search_history"
-	markTool   = "mark_important"
-)
+const markTool = "mark_important"
+
+func (n ToolNames) orDefault() ToolNames {
+	return ToolNames{cmp.Or(n.Recall, "recall"), cmp.Or(n.Search, "search_history"), cmp.Or(n.Mark, markTool)}
+}
 
 // Tools returns the tools that winnow defines for the model: recall, which
 // reads what a pointer stands for; search_history; and mark_important. Declare
 // any of them in the request, and answer their calls with [Archive.Handle].
 // Package wire writes them in each provider's form.
-func Tools() []Tool {
+func Tools() []Tool { return ToolNames{}.Tools() }
+
+// Tools is like the function [Tools], with these names. Give the same names to
+// [Options] and [Archive].
+func (n ToolNames) Tools() []Tool {
+	n = n.orDefault()
 	return []Tool{{
-		Name: recallTool,
+		Name: n.Recall,
 		Description: "Read the original of something that was evicted, clipped or folded out of this conversation, by the ref " +
 			"in its note. It shows things as they were then. A long original comes a page at a time.",
 		Schema: json.RawMessage(`{"type":"object","properties":{` +
@@ -158,13 +184,13 @@ func Tools() []Tool {
 			`"offset":{"type":"integer","description":"Where to read from, as a previous page or a search says. Default 0."}` +
 			`},"required":["ref"]}`),
 	}, {
-		Name:        searchTool,
+		Name:        n.Search,
 		Description: "Search the whole of this conversation, including what is no longer shown. Returns the best matching lines, each with a ref.",
 		Schema: json.RawMessage(`{"type":"object","properties":{` +
 			`"query":{"type":"string","description":"Words, names or ids to look for."}` +
 			`},"required":["query"]}`),
 	}, {
-		Name:        markTool,
+		Name:        n.Mark,
 		Description: "Keep a decision, constraint or fact in view when older messages are removed. Use it sparingly.",
 		Schema: json.RawMessage(`{"type":"object","properties":{` +
 			`"note":{"type":"string","description":"What must be remembered, complete in itself."},` +
@@ -184,127 +210,170 @@ type toolArguments struct {
 
 // recallHint returns the sentence that names the recall tool, with a space
 // before it, if the request declares that tool.
-func recallHint(tools []Tool) string {
-	if slices.ContainsFunc(tools, func(t Tool) bool { return t.Name == recallTool }) {
-		return " To read it, call recall with the ref."
+func (n ToolNames) recallHint(tools []Tool) string {
+	name := n.orDefault().Recall
+	if slices.ContainsFunc(tools, func(t Tool) bool { return t.Name == name }) {
+		return " To read it, call " + name + " with the ref."
 	}
 	return ""
 }
 
-const maxHits, maxTerms, excerptBytes = 10, 16, 240
+func recallHint(tools []Tool) string { return ToolNames{}.recallHint(tools) }
 
-// A hit is the stretch of a block that has most of a query's terms.
-type hit struct {
-	m      *Message
-	b      *Block
-	offset int
-	terms  uint // a bit for each term in the stretch
-}
-
-// Search returns what the search_history tool answers: the lines that best
-// match the query's words, each with the reference to what holds it. Any query
-// is just words, in any case.
+// Search returns what the search_history tool answers: the lines that best match
+// the query's words, each with the reference to what holds it. A query has no
+// syntax. Case, accents and the endings of English and of Languages do not matter.
 func (a Archive) Search(query string) string {
-	terms := searchTerms(query)
-	hits, holders := a.find(terms)
-	if len(hits) == 0 {
-		return "Nothing in the conversation matches."
-	}
-	// Rare terms count for more, and newer hits win ties.
-	score := func(h hit) (sum float64) {
-		for t := range terms {
-			if h.terms&(1<<t) != 0 {
-				sum += math.Log(1 + float64(len(a.History))/float64(holders[t]))
-			}
-		}
-		return sum
-	}
-	slices.Reverse(hits)
-	slices.SortStableFunc(hits, func(x, y hit) int { return cmp.Compare(score(y), score(x)) })
-
+	const maxHits = 10
+	r := a.recaller()
+	r.read(len(r.history), (*Block).original)
 	var s strings.Builder
-	room, listed := a.pageTokens(), map[string]bool{}
-	for _, h := range hits {
-		excerpt := clip.Line(h.b.original()[h.offset:], excerptBytes)
-		if listed[excerpt] {
-			continue
-		}
-		entry := transcriptEntry(fmt.Sprintf("%s; ref %s, offset %d", speaker(h.m, h.b), h.b.ref(), h.offset), excerpt)
-		if room -= (Input{}).Count(entry); len(listed) == maxHits || room < 0 && len(listed) > 0 {
+	room := a.pageTokens()
+	for _, hit := range r.index.Search(query, maxHits) {
+		from, text := r.origins[hit.Text], r.index.Text(hit)
+		entry := quote.Entry(fmt.Sprintf("%s; ref %s, offset %d", r.speaker(from), from.block.ref(), hit.Start), clip.Line(text, len(text)))
+		room -= r.count(entry)
+		if room < 0 && s.Len() > 0 {
 			break
 		}
-		listed[excerpt] = true
 		s.WriteString(entry)
 	}
-	return s.String()
+	return cmp.Or(s.String(), "Nothing in the conversation matches.")
 }
 
-func searchTerms(query string) []string {
-	var terms []string
-	for word := range strings.FieldsSeq(strings.ToLower(query)) {
-		word = strings.TrimFunc(word, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
-		if word != "" && len(terms) < maxTerms && !slices.Contains(terms, word) {
-			terms = append(terms, word)
-		}
-	}
-	return terms
+// Passages returns what [Options.Recall] would attach to request, for a host that
+// keeps the originals apart from its view: quotations from History that match the
+// request and are not in view. History and view are what came before the request,
+// and budget is the request's, of which the text takes a sixteenth at most.
+//
+// Append the text, unless it is empty, to the request as a block of its own.
+func (a Archive) Passages(request Message, view []Message, budget int) string {
+	const oneIn, mostTokens = 16, 2000
+	r := a.recaller()
+	return r.passages(len(r.history), append(slices.Clip(view), request), min(budget/oneIn, mostTokens))
 }
 
-// find returns a hit for each block with any of the terms, and the number of
-// blocks that hold each term. It skips the model's own recalls and searches.
-func (a Archive) find(terms []string) (hits []hit, holders []int) {
+func (a Archive) recaller() *recaller {
 	_, history := SplitSystem(a.History)
-	own := map[place]bool{}
-	for _, p := range pairUp(history) {
-		if p.call != nowhere {
-			if name := history[p.call.msg].Blocks[p.call.block].Name; name == recallTool || name == searchTool {
-				own[p.call], own[p.result] = true, true
-			}
-		}
-	}
-	holders = make([]int, len(terms))
-	for i := range history {
-		for j := range history[i].Blocks {
-			b := &history[i].Blocks[j]
-			if own[place{i, j}] || b.Kind == BlockOpaque && b.Text == "" {
-				continue
-			}
-			best, all := bestStretch(b.original(), terms)
-			for t := range terms {
-				holders[t] += int(all >> t & 1)
-			}
-			if best.m, best.b = &history[i], b; all != 0 {
-				hits = append(hits, best)
-			}
-		}
-	}
-	return hits, holders
+	return newRecaller(history, Options{Languages: a.Languages, ToolNames: a.ToolNames}, Input{}.Count)
 }
 
-// bestStretch looks at each line of text, and at a long one in overlapping
-// parts. It also returns the terms that are anywhere in text.
-func bestStretch(text string, terms []string) (best hit, all uint) {
-	most := 0
-	for offset := 0; offset < len(text); {
-		stretch := clip.Head(text[offset:], excerptBytes)
-		step := max(len(clip.Head(stretch, excerptBytes/2)), 1)
-		if end := strings.IndexByte(stretch, '\n'); end >= 0 {
-			stretch, step = stretch[:end], end+1
-		}
-		var found uint
-		n, lower := 0, strings.ToLower(stretch)
-		for t, term := range terms {
-			if strings.Contains(lower, term) {
-				found, n = found|1<<t, n+1
+// A recaller searches a history, of which it reads no more than it is asked about.
+type recaller struct {
+	history []Message
+	names   ToolNames
+	notices notices
+	count   func(string) int
+
+	index   search.Index
+	origins []blockOrigin     // of each text in the index
+	calls   map[string]*Block // by their ids
+	shown   []string          // the last view's texts, for their room
+	unread  int               // the first message that is not in the index
+}
+
+// A blockOrigin is a block with its message and, for a result, its call if known.
+type blockOrigin struct {
+	message     *Message
+	block, call *Block
+}
+
+func newRecaller(history []Message, opts Options, count func(string) int) *recaller {
+	r := &recaller{history: history, names: opts.ToolNames.orDefault(), notices: notices{host: opts.Notice}, count: count, calls: map[string]*Block{}}
+	r.index.Languages = opts.Languages
+	return r
+}
+
+// read indexes the text of the history's blocks before end. It passes over what
+// was itself retrieved, and the model's calls for that.
+func (r *recaller) read(end int, text func(*Block) string) {
+	for ; r.unread < end; r.unread++ {
+		m := &r.history[r.unread]
+		for j := range m.Blocks {
+			b := &m.Blocks[j]
+			from, tool := blockOrigin{message: m, block: b}, b.Name
+			if b.Kind == BlockToolCall && b.CallID != "" {
+				r.calls[b.CallID] = b
+			}
+			if call := r.calls[b.CallID]; call != nil && b.Kind == BlockToolResult {
+				from.call, tool = call, call.Name
+			}
+			retrieved := tool == r.names.Recall || tool == r.names.Search || b.isPassages()
+			if !retrieved && !m.isFiller() && (b.Kind != BlockOpaque || b.Text != "") {
+				r.index.Add(text(b))
+				r.origins = append(r.origins, from)
 			}
 		}
-		if all |= found; n > most {
-			best, most = hit{offset: offset, terms: found}, n
-		}
-		offset += step
 	}
-	return best, all
 }
+
+const passagesOpening = marker.Passages + "Quoted from earlier in this conversation, oldest first. Things may have changed since.\n"
+
+// passages returns at most that many tokens of quotations from history[:at] for
+// the request that view ends on. at must not fall from one call to the next.
+func (r *recaller) passages(at int, view []Message, tokens int) string {
+	request := &view[len(view)-1]
+	need := search.Need{Room: tokens - r.count(passagesOpening), Count: r.count, Label: r.label, Mask: excerpts.Redact}
+	for j := range request.Blocks {
+		if b := &request.Blocks[j]; b.Kind == BlockText && r.notices.source(request, b) == SourceUser {
+			need.Message += b.Text + "\n"
+		}
+	}
+	if !r.index.MayRecall(need.Message) {
+		return ""
+	}
+	r.read(at, func(b *Block) string { return excerpts.Redact(b.readable()) })
+	r.shown = r.shown[:0]
+	for i := range view {
+		for j := range view[i].Blocks {
+			b := &view[i].Blocks[j]
+			r.shown = append(r.shown, cmp.Or(b.Arguments, b.Text))
+		}
+	}
+	if text := r.index.Recall(need, r.shown); text != "" {
+		return passagesOpening + text
+	}
+	return ""
+}
+
+func (r *recaller) speaker(from blockOrigin) string {
+	if from.block.Kind == BlockText && r.notices.source(from.message, from.block) == SourceHost {
+		return "host"
+	}
+	return speaker(from.message, from.block)
+}
+
+// label says whose a text of the index is. For a call or its result, it shows how
+// the call begins.
+func (r *recaller) label(text int) string {
+	const callBytes = 100
+	from := r.origins[text]
+	label, call := r.speaker(from), from.call
+	if from.block.Kind == BlockToolCall {
+		call = from.block
+	} else if tool := cmp.Or(call, from.block).Name; tool != "" {
+		label += ", from " + clip.Line(tool, maxNameBytes)
+	}
+	if call != nil {
+		label += fmt.Sprintf(" %q", clip.Line(excerpts.Redact(call.readable()), callBytes))
+	}
+	return label + "; ref " + from.block.ref()
+}
+
+// readable is like original, with a call's arguments one to a line and unescaped.
+func (b *Block) readable() string {
+	if b.Kind != BlockToolCall {
+		return b.original()
+	}
+	var lines []string
+	for _, f := range args.Fields(b.Arguments) {
+		lines = append(lines, strings.TrimPrefix(f.Key+": "+f.Text, ": "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// maxNameBytes bounds a tool's name in a label.
+const maxNameBytes = 64
 
 const (
 	labelUser      = "user"
@@ -331,7 +400,7 @@ func transcript(messages []Message) iter.Seq2[string, string] {
 func speaker(m *Message, b *Block) string {
 	switch {
 	case b.Kind == BlockToolCall:
-		return "assistant calls " + clip.Line(b.Name, 64)
+		return "assistant calls " + clip.Line(b.Name, maxNameBytes)
 	case b.Kind == BlockToolResult && b.IsError:
 		return "tool output, failed"
 	case b.Kind == BlockToolResult, m.Role == RoleTool:
@@ -354,25 +423,47 @@ func (b *Block) original() string {
 	case b.Kind == BlockToolCall:
 		return b.Arguments
 	case b.Kind == BlockMedia:
-		return "(" + mediaName(b.Media) + ")"
+		return "(" + describeMedia(b.Media) + ")"
 	case b.Kind == BlockOpaque && b.Text == "":
 		return b.Data
 	}
 	return b.Text
 }
 
-func transcriptEntry(label, text string) string { return "[" + label + "]\n" + quoted(text) + "\n" }
+// attached returns the media that the block is or holds.
+func (b *Block) attached() []Block {
+	if b.Kind == BlockMedia {
+		return []Block{{Kind: BlockMedia, Media: b.Media}}
+	}
+	return b.Content
+}
+
+func describeMedia(m *Media) string {
+	switch {
+	case m == nil:
+	case strings.HasPrefix(m.MIME, "image/"):
+		return "an image"
+	case strings.HasPrefix(m.MIME, "audio/"), strings.HasPrefix(m.MIME, "video/"):
+		return "a recording"
+	}
+	return "a document"
+}
+
+func transcriptEntry(label, text string) string { return quote.Entry(label, text) }
+
+func flagMarked(messages []Message) { ToolNames{}.flagMarked(messages) }
 
 // quoteReach is how many messages back a mark_important call can quote.
 const quoteReach = 500
 
 // flagMarked flags each message that calls mark_important, and the message
 // that the call quotes.
-func flagMarked(messages []Message) {
+func (n ToolNames) flagMarked(messages []Message) {
+	name := n.orDefault().Mark
 	for i := range messages {
 		for j := range messages[i].Blocks {
 			b := &messages[i].Blocks[j]
-			if b.Kind != BlockToolCall || b.Name != markTool {
+			if b.Kind != BlockToolCall || b.Name != name {
 				continue
 			}
 			messages[i].Important = true

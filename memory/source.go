@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/search"
@@ -94,37 +93,15 @@ func telling(role winnow.Role, text string) int {
 	return bit(!strings.HasSuffix(strings.TrimSpace(text), "?")) + bit(firstPerson.MatchString(text)) + bit(timeWords.MatchString(text))
 }
 
-// seams are the places to end a chunk at, best first.
-var seams = [][]string{{"\n#"}, {"\n\n", "\r\n\r\n"}, {"\n"}, {". ", "? ", "! ", "。"}, {" ", "\t", "、", "，", ","}}
-
 // chunk splits text into pieces that join to it again.
 func chunk(text string) []string {
 	var chunks []string
 	for len(text) > chunkBytes {
-		end := chunkEnd(text)
+		end := search.PassageEnd(text, chunkBytes)
 		chunks, text = append(chunks, text[:end]), text[end:]
 	}
 	if text != "" {
 		chunks = append(chunks, text)
 	}
 	return chunks
-}
-
-func chunkEnd(text string) int {
-	for _, kind := range seams {
-		end := 0
-		for _, seam := range kind {
-			if i := strings.LastIndex(text[:chunkBytes], seam); i >= 0 {
-				end = max(end, i+len(strings.TrimSuffix(seam, "#"))) // a heading opens the next chunk
-			}
-		}
-		if end > chunkBytes/3 {
-			return end
-		}
-	}
-	end := chunkBytes
-	for end > chunkBytes-utf8.UTFMax && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return end
 }

@@ -32,8 +32,8 @@ type Occurrence struct {
 // Postings says where each term occurs in a source, in order of position.
 type Postings map[string]*[]Occurrence
 
-// Add notes the terms of the passage at a position, which is past all earlier
-// ones, and returns the passage's length in words.
+// Add notes terms of the passage at a position, which is not before any earlier
+// one, and returns how many are words.
 func (p Postings) Add(position int, terms []Term) (length int) {
 	for _, t := range terms {
 		list := p[t.Text]
