@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow/internal/args"
+	"github.com/winnow/winnow/internal/marker"
 )
 
 // An assembly is a strategy's output, made valid.
@@ -36,6 +37,13 @@ func (c *cut) assemble(out []Message) assembly {
 	a := assembly{kept: make([]keeping, len(c.msgs))}
 	edits, additions := c.trace(out, a.kept)
 	n := c.completeRounds(a.kept) + 2*len(additions) + 4
+	halves := tied(c.msgs, c.pairs, func(i int) bool { return a.kept[i] != gone })
+	for i, blocks := range halves {
+		a.kept[i] = whole
+		if len(blocks) < len(c.msgs[i].Blocks) {
+			a.kept[i], edits[i] = edited, blocks
+		}
+	}
 	a.view, a.required = newView(n), make([]bool, 0, n)
 
 	previous := -1 // the message added last, or -2 if the cut made it
@@ -59,10 +67,16 @@ func (c *cut) assemble(out []Message) assembly {
 			m.Blocks = edits[i]
 			price = c.e.meter.message(&m)
 		}
-		add(m, price, c.index[i], c.required[i], previous == i-1)
+		add(m, price, c.index[i], c.required[i] || halves[i] != nil, previous == i-1 || c.sameRound(previous, i))
 		previous = i
 	}
 	return a
+}
+
+// sameRound reports whether message i is of the round of a later one.
+func (c *cut) sameRound(i, later int) bool {
+	lo, _ := c.round(later)
+	return i >= lo
 }
 
 // mendSeam adds what must stand before next.
@@ -71,9 +85,17 @@ func (c *cut) mendSeam(a *assembly, next *Message) {
 	if n := len(a.msgs); n > 0 {
 		before = &a.msgs[n-1]
 	}
-	if filler, ok := seam(before, next, c.e.rules); ok {
+	add := func(filler Message) {
 		a.add(filler, c.e.meter.message(&filler), made)
 		a.required = append(a.required, false)
+	}
+	if filler, ok := seam(before, next, c.e.rules); ok {
+		add(filler)
+	} else if c.e.rules.SystemAfterUser && before != nil && before.Role == RoleSystem && next.Role == RoleSystem &&
+		before.onlySettings() != next.onlySettings() {
+		// A setting may stand where its neighbour may not, so each gets its own place.
+		add(Assistant(marker.Ack))
+		add(User(marker.Gap))
 	}
 }
 
@@ -81,7 +103,7 @@ func (c *cut) mendSeam(a *assembly, next *Message) {
 // them. It returns the blocks of those that were edited, and the new messages.
 func (c *cut) trace(out []Message, kept []keeping) (edits map[int][]Block, additions []addition) {
 	var finder *finder
-	last := -1
+	last, edits := -1, map[int][]Block{}
 	for j := range out {
 		m := &out[j]
 		i := m.origin - 1
@@ -103,9 +125,6 @@ func (c *cut) trace(out []Message, kept []keeping) (edits map[int][]Block, addit
 		}
 		last, kept[i] = i, whole
 		if !sameBlocks(m.Blocks, c.msgs[i].Blocks) && c.allowsEdit(i, m.Blocks) {
-			if edits == nil {
-				edits = map[int][]Block{}
-			}
 			kept[i], edits[i] = edited, m.Blocks
 		}
 	}
@@ -272,7 +291,7 @@ func validEdit(old, b *Block) bool {
 	switch {
 	case old.same(b):
 		return true
-	case !old.editable() || !b.editable() || old.Kind != b.Kind || old.CallID != b.CallID:
+	case !old.editable() || !b.editable() || old.Kind != b.Kind || old.CallID != b.CallID || old.Open != b.Open:
 		return false
 	case b.Kind == BlockToolCall:
 		object := func(s string) bool { return args.IsJSON(s) && strings.HasPrefix(strings.TrimSpace(s), "{") }

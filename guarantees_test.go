@@ -166,6 +166,7 @@ func TestAnyResultHasTheProvidersShape(t *testing.T) {
 		checkShape(t, res.Messages, rules)
 		if len(res.Report.Repairs) == 0 {
 			checkKept(t, history, res, rules)
+			require.Equal(t, inForce(history), inForce(res.Messages), "open calls and settings")
 			if opts.Model == "claude-haiku-4-5" && turnOpensWithThinking(history) {
 				require.True(t, turnOpensWithThinking(res.Messages))
 			}
@@ -178,6 +179,23 @@ func TestAnyResultHasTheProvidersShape(t *testing.T) {
 			}
 		}
 	}, replayed, runOnce, recorded)
+}
+
+// inForce returns the calls that are open, and the value of each setting.
+func inForce(messages []winnow.Message) map[string]string {
+	found := map[string]string{}
+	for _, m := range messages {
+		for _, b := range m.Blocks {
+			delete(found, b.CallID)
+			if b.Open {
+				found[b.CallID] = "open"
+			}
+			for name := range strings.FieldsSeq(b.Setting) {
+				found[name] = b.Data
+			}
+		}
+	}
+	return found
 }
 
 func turnOpensWithThinking(messages []winnow.Message) bool {
@@ -204,7 +222,7 @@ func blocksOf(m winnow.Message, kind winnow.BlockKind) []winnow.Block {
 // checkShape checks what providers insist on without the help of Validate.
 func checkShape(t *testing.T, messages []winnow.Message, rules winnow.Rules) {
 	var waiting []string
-	ids := map[string]bool{}
+	ids, open := map[string]bool{}, map[string]bool{}
 	for i, m := range messages {
 		for _, b := range m.Blocks {
 			require.True(t, utf8.ValidString(b.Text), "message %d", i)
@@ -212,8 +230,16 @@ func checkShape(t *testing.T, messages []winnow.Message, rules winnow.Rules) {
 			case winnow.BlockToolCall:
 				require.True(t, json.Valid([]byte(b.Arguments)), "message %d", i)
 				require.False(t, rules.Strict && ids[b.CallID], "message %d repeats an id", i)
-				waiting, ids[b.CallID] = append(waiting, b.CallID+b.Name), true
+				ids[b.CallID], open[b.CallID] = true, b.Open
+				if !b.Open {
+					waiting = append(waiting, b.CallID+b.Name)
+				}
 			case winnow.BlockToolResult:
+				late := open[b.CallID]
+				open[b.CallID] = b.Open
+				if late {
+					continue
+				}
 				k := slices.IndexFunc(waiting, func(w string) bool { return strings.HasPrefix(w, b.CallID+b.Name) })
 				require.GreaterOrEqual(t, k, 0, "message %d has no call", i)
 				waiting = slices.Delete(waiting, k, k+1)
@@ -238,6 +264,11 @@ func checkKept(t *testing.T, history []winnow.Message, res winnow.Result, rules 
 	i, last := len(system), -1
 	for _, round := range winnow.Rounds(rest) {
 		stays := outcomes[i+len(round)-1].At >= 0
+		// Of a round with an open call or a late result, only that block may stay.
+		if strings.Contains(show(round), "(job") {
+			i += len(round)
+			continue
+		}
 		for _, m := range round {
 			at, thinking := outcomes[i].At, blocksOf(m, winnow.BlockThinking)
 			if len(thinking) < len(m.Blocks) || !rules.BindsThinking && !strings.Contains(outcomes[i].Reason, "reasoning alone is too large") {

@@ -110,11 +110,14 @@ type Block struct {
 	Compaction bool
 
 	// Open marks a call that may stay unanswered over later turns, or a result
-	// after which more will follow for the same call.
+	// after which more will follow for the same call. Such a call outlasts any
+	// cut until its last result has come.
 	Open bool
 
-	// Setting, if not empty, names what the block sets for all later turns. The
-	// newest block of each setting always stays.
+	// Setting names what the block sets for all later turns, such as "effort";
+	// several names are a space apart. The block is never edited, and outlasts
+	// any cut until each name has been set again. Of the names that open with
+	// "loaded:" and a tool's name, only the eight used last hold.
 	Setting string
 
 	// Data is the content of an opaque block, less any cache mark.
@@ -220,7 +223,12 @@ func (b *Block) same(o *Block) bool {
 
 // editable reports whether the block's content may be replaced.
 func (b *Block) editable() bool {
-	return b.Signature == "" && !b.Sealed && b.Kind != BlockOpaque && b.Kind != BlockThinking
+	return b.Signature == "" && !b.Sealed && b.Setting == "" && b.Kind != BlockOpaque && b.Kind != BlockThinking
+}
+
+// onlySettings reports whether m is a system message that has nothing to say.
+func (m *Message) onlySettings() bool {
+	return m.Role == RoleSystem && len(m.Blocks) > 0 && !slices.ContainsFunc(m.Blocks, func(b Block) bool { return b.Setting == "" })
 }
 
 func (m *Message) has(kind BlockKind) bool {

@@ -3,10 +3,13 @@
 package winnow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/pairing"
+	"github.com/winnow/winnow/internal/setting"
 )
 
 // Partner returns the index of the message that holds the result of the first
@@ -34,7 +37,7 @@ type Pair struct {
 }
 
 // Pairs returns each answered tool call with its result, in the order of the
-// calls.
+// calls. Each further result of an open call makes a pair too, in its own place.
 func Pairs(messages []Message) []Pair {
 	all := pairUp(messages)
 	pairs := make([]Pair, 0, len(all))
@@ -49,6 +52,10 @@ func Pairs(messages []Message) []Pair {
 // Rounds splits messages into the runs that must stay or go whole: one model
 // response with all its results, or any other single message. The rounds are
 // slices of messages, and together they are all of it.
+//
+// An open call does not make one round of all the turns up to its last result.
+// If a strategy keeps only some of such a call's blocks, [ApplyStrategy] brings
+// back the others.
 func Rounds(messages []Message) [][]Message {
 	bounds := roundBounds(messages, pairUp(messages))
 	rounds := make([][]Message, len(bounds)-1)
@@ -58,9 +65,10 @@ func Rounds(messages []Message) [][]Message {
 	return rounds
 }
 
-// RepairPairs returns messages in which every call has its result. A call with
-// none gets an error result that says so, a result that came after the user's
-// next words moves up, and one with no call goes. It does not change messages.
+// RepairPairs returns messages in which every call that is not open has its
+// result. A call with none gets an error result that says so, a result that came
+// after the user's next words moves up, and one with no call goes. It does not
+// change messages.
 func RepairPairs(messages []Message) ([]Message, []Problem) {
 	d := draft{msgs: messages}
 	d.repairPairs(Rules{})
@@ -71,31 +79,55 @@ func RepairPairs(messages []Message) ([]Message, []Problem) {
 type pair struct {
 	call, result place
 	server       bool // the provider ran the call
+	late         bool // the call was left open for this result
+	open         bool // a result is still to come; set on a call's first pair only
 }
 
 func (p pair) whole() bool { return p.call != nowhere && p.result != nowhere }
 
 // pairUp returns the pairs in messages, in the order of their first block.
 func pairUp(messages []Message) []pair {
-	p := pairer{messages: messages, pairs: make([]pair, 0, len(messages)/2)}
+	var calls pairing.Pairer
+	pairs := make([]pair, 0, len(messages)/2)
 	for i := range messages {
 		m := &messages[i]
 		if opensResponse(messages, i) {
-			p.closeResponse()
+			calls.NewResponse()
 		}
 		for j := range m.Blocks {
-			b, here := &m.Blocks[j], place{i, j}
-			switch {
+			switch b, here := &m.Blocks[j], (place{i, j}); {
 			case b.Kind == BlockToolCall && m.Role == RoleAssistant:
-				p.pairs = append(p.pairs, pair{call: here, result: nowhere})
+				calls.Call(len(pairs), b.CallID, b.Name, b.Open)
+				pairs = append(pairs, pair{call: here, result: nowhere, open: b.Open})
 			case b.Kind == BlockToolResult && m.userSide():
-				p.answer(b, here)
-			case b.Kind == BlockOpaque && b.CallID != "":
-				p.serve(b, here)
+				pairs = addResult(pairs, &calls, b, here)
+			case b.Kind != BlockOpaque || b.CallID == "":
+			case b.Name != "":
+				calls.ServerCall(len(pairs), b.CallID)
+				pairs = append(pairs, pair{call: here, result: nowhere, server: true})
+			default:
+				// This can come a response later, which makes one round of the two.
+				if k, ok := calls.ServerResult(b.CallID); ok {
+					pairs[k].result = here
+				}
 			}
 		}
 	}
-	return p.pairs
+	return pairs
+}
+
+func addResult(pairs []pair, calls *pairing.Pairer, result *Block, at place) []pair {
+	k, match := calls.Result(result.CallID, result.Name, result.Open)
+	if match == pairing.None {
+		return append(pairs, pair{call: nowhere, result: at})
+	}
+	first := &pairs[k]
+	first.open = result.Open
+	if first.result != nowhere {
+		return append(pairs, pair{call: first.call, result: at, late: true})
+	}
+	first.result, first.late = at, match == pairing.Late
+	return pairs
 }
 
 // opensResponse reports whether messages[i] is the first of a model's turn.
@@ -103,125 +135,23 @@ func opensResponse(messages []Message, i int) bool {
 	return messages[i].Role == RoleAssistant && (i == 0 || messages[i-1].Role != RoleAssistant)
 }
 
-// callKey is what a result finds its call by: the id, or else the name.
-type callKey struct {
-	id, name string
-	server   bool
-}
-
-// A pairer matches results to calls. Results that come in the order of their
-// calls, as nearly all do, need no index.
-type pairer struct {
-	messages []Message
-	pairs    []pair
-	next     int               // the newest response has no open call before this pair
-	indexed  int               // nor any that open lacks before this one
-	open     map[callKey][]int // open calls of the newest response
-	older    map[callKey]int   // open calls of earlier ones, and the provider's own
-}
-
-func (p *pairer) block(at place) *Block { return &p.messages[at.msg].Blocks[at.block] }
-
-func (p *pairer) isOpen(k int) bool { return p.pairs[k].result == nowhere && !p.pairs[k].server }
-
-func (p *pairer) remember(key callKey, k int) {
-	if p.older == nil {
-		p.older = map[callKey]int{}
-	}
-	p.older[key] = k
-}
-
-func (p *pairer) closeResponse() {
-	for k := p.next; k < len(p.pairs); k++ {
-		if p.isOpen(k) {
-			p.remember(callKey{id: p.block(p.pairs[k].call).CallID}, k)
-		}
-	}
-	p.next, p.open = len(p.pairs), nil
-}
-
-func (p *pairer) answer(result *Block, at place) {
-	if k, ok := p.find(result); ok {
-		p.pairs[k].result = at
-	} else {
-		p.pairs = append(p.pairs, pair{call: nowhere, result: at})
-	}
-}
-
-func (p *pairer) find(result *Block) (int, bool) {
-	for p.next < len(p.pairs) && !p.isOpen(p.next) {
-		p.next++
-	}
-	if p.next < len(p.pairs) {
-		call := p.block(p.pairs[p.next].call)
-		if call.CallID == result.CallID && (call.CallID != "" || call.Name == result.Name) {
-			return p.next, true
-		}
-		if k, ok := p.findOpen(result); ok {
-			return k, true
-		}
-	}
-	k, ok := p.older[callKey{id: result.CallID}]
-	return k, ok && result.CallID != "" && p.isOpen(k)
-}
-
-// findOpen matches by id, or by name where either block lacks an id.
-func (p *pairer) findOpen(result *Block) (int, bool) {
-	if p.open == nil {
-		p.open = map[callKey][]int{}
-	}
-	for p.indexed = max(p.indexed, p.next); p.indexed < len(p.pairs); p.indexed++ {
-		if p.isOpen(p.indexed) {
-			call := p.block(p.pairs[p.indexed].call)
-			for _, key := range []callKey{{id: call.CallID}, {name: call.Name}} {
-				p.open[key] = append(p.open[key], p.indexed)
-			}
-		}
-	}
-	if result.CallID != "" {
-		if k, ok := p.firstOpen(callKey{id: result.CallID}); ok {
-			return k, true
-		}
-	}
-	k, ok := p.firstOpen(callKey{name: result.Name})
-	return k, ok && (result.CallID == "" || p.block(p.pairs[k].call).CallID == "")
-}
-
-func (p *pairer) firstOpen(key callKey) (int, bool) {
-	queue := p.open[key]
-	for len(queue) > 0 && !p.isOpen(queue[0]) {
-		queue = queue[1:]
-	}
-	p.open[key] = queue
-	if len(queue) == 0 {
-		return 0, false
-	}
-	return queue[0], true
-}
-
-// serve pairs the blocks of a call that the provider runs. Its result can come
-// a response later, which makes one round of the two.
-func (p *pairer) serve(b *Block, at place) {
-	key := callKey{id: b.CallID, server: true}
-	if b.Name != "" {
-		p.remember(key, len(p.pairs))
-		p.pairs = append(p.pairs, pair{call: at, result: nowhere, server: true})
-	} else if k, ok := p.older[key]; ok {
-		p.pairs[k].result = at
-		delete(p.older, key)
-	}
-}
-
 // roundBounds returns the index at which each round starts, then len(messages).
 func roundBounds(messages []Message, pairs []pair) []int {
+	// A late result that arrives with others belongs to their round.
+	joined := map[int]bool{}
+	for _, p := range pairs {
+		if p.late && p.result.msg > 0 && messages[p.result.msg-1].has(BlockToolResult) {
+			joined[p.result.msg] = true
+		}
+	}
 	bounds := make([]int, 0, len(messages)+1)
 	reach := -1 // the last result of any call so far
 	for i := range messages {
-		if i > reach && (messages[i].Role != RoleAssistant || opensResponse(messages, i)) {
+		if i > reach && !joined[i] && (messages[i].Role != RoleAssistant || opensResponse(messages, i)) {
 			bounds = append(bounds, i)
 		}
 		for ; len(pairs) > 0 && pairs[0].call.msg <= i; pairs = pairs[1:] {
-			if pairs[0].whole() {
+			if pairs[0].whole() && !pairs[0].late {
 				reach = max(reach, pairs[0].result.msg)
 			}
 		}
@@ -250,7 +180,7 @@ func (d *draft) repairPairs(rules Rules) {
 	var turn turnShape
 	d.pairs = pairUp(d.msgs)
 	for _, p := range d.pairs {
-		if p.server {
+		if p.server || p.late || p.open && p.result == nowhere {
 			continue
 		}
 		if p.call != nowhere && p.call.msg >= turn.answers {
@@ -420,14 +350,91 @@ func (w *rewrite) addAnswers(order []int, messages map[int]Message, added []Bloc
 	}
 }
 
-// lasting returns the messages that bear on all later turns, and so have to
-// outlast any cut.
-func lasting(messages []Message, _ []pair) []int {
+// lasting returns the messages that bear on later turns, and so have to outlast
+// a cut: those with a setting that still holds, or with a call whose last result
+// is yet to come.
+func lasting(messages []Message, pairs []pair) []int {
 	var found []int
+	var settings setting.Tracker
 	for i := range messages {
-		if m := &messages[i]; m.Role == RoleSystem && m.has(BlockOpaque) {
-			found = append(found, i)
+		for j := range messages[i].Blocks {
+			switch b := &messages[i].Blocks[j]; {
+			case b.Setting != "":
+				settings.Set(b.Setting, i)
+			case b.Kind == BlockToolCall:
+				settings.Call(b.Name)
+			case b.Kind == BlockOpaque && messages[i].Role == RoleSystem:
+				found = append(found, i) // There is no knowing what would replace it.
+			}
 		}
 	}
-	return found
+	paused := len(messages) // the first call that the provider is still running
+	turn, spoke := openTurn(messages), lastSpoken(messages)
+	for _, p := range pairs {
+		switch {
+		case p.open:
+			found = append(found, p.call.msg)
+		case p.server && p.result == nowhere && p.call.msg >= max(turn, spoke):
+			paused = min(paused, p.call.msg)
+		case p.server && p.result == nowhere && p.call.msg >= min(turn, spoke):
+			found = append(found, p.call.msg)
+		}
+	}
+	// Until the model speaks again, the calls that follow are that call's own.
+	for i := paused; i < len(messages); i++ {
+		found = append(found, i)
+	}
+	return append(found, settings.Holding()...)
+}
+
+// lastSpoken returns the index of the model's newest text or thinking, or 0.
+func lastSpoken(messages []Message) int {
+	for i := len(messages) - 1; i > 0; i-- {
+		if m := &messages[i]; m.Role == RoleAssistant && (m.has(BlockText) || m.has(BlockThinking)) {
+			return i
+		}
+	}
+	return 0
+}
+
+// tied returns the blocks, by their message, that must come back when only the
+// messages for which stays is true were to stay. A late result needs its call
+// and the call's first result, and those need the last result, without which the
+// call would seem open for ever. Only these blocks return, and not their rounds,
+// which could tie in further calls without end.
+func tied(messages []Message, pairs []pair, stays func(int) bool) map[int][]Block {
+	type span struct {
+		first, last place
+		stays       bool
+	}
+	spans := map[place]span{} // by the call
+	for _, p := range pairs {
+		if p.late {
+			spans[p.call] = span{}
+		}
+	}
+	if len(spans) == 0 {
+		return nil
+	}
+	for _, p := range slices.Backward(pairs) {
+		if s, ok := spans[p.call]; ok {
+			spans[p.call] = span{p.result, cmp.Or(s.last, p.result), s.stays || stays(p.call.msg) || stays(p.result.msg)}
+		}
+	}
+	needed, blocks := map[place]bool{}, map[int][]Block{}
+	for call, s := range spans {
+		for _, at := range []place{call, s.first, s.last} {
+			if s.stays && !stays(at.msg) {
+				needed[at], blocks[at.msg] = true, nil
+			}
+		}
+	}
+	for i := range blocks {
+		for j, b := range messages[i].Blocks {
+			if needed[place{i, j}] {
+				blocks[i] = append(blocks[i], b)
+			}
+		}
+	}
+	return blocks
 }

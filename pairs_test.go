@@ -14,7 +14,8 @@ import (
 
 // parse builds messages from a notation such as "U A:c1,c2 T:r1 U:r2,text". A
 // message is a role's initial and its blocks: a call, a result, text, "th" for
-// thinking, or "-" for empty text. With no blocks it is plain text.
+// thinking, or "-" for empty text. With no blocks it is plain text. A call or a
+// result that ends in "+" is open, and "=x" is a setting of x.
 func parse(notation string) []winnow.Message {
 	roles := map[string]winnow.Role{"S": winnow.RoleSystem, "U": winnow.RoleUser, "A": winnow.RoleAssistant, "T": winnow.RoleTool}
 	var messages []winnow.Message
@@ -26,7 +27,10 @@ func parse(notation string) []winnow.Message {
 		m := winnow.Message{Role: roles[role]}
 		for name := range strings.SplitSeq(blocks, ",") {
 			b := winnow.Block{Kind: winnow.BlockText, Text: strings.Trim(name, "-")}
+			name, open := strings.CutSuffix(name, "+")
 			switch {
+			case name[0] == '=':
+				b = winnow.Block{Kind: winnow.BlockOpaque, Setting: name[1:], Data: "{}"}
 			case name == "th":
 				b = winnow.Block{Kind: winnow.BlockThinking, Signature: "signed"}
 			case name[0] == 'c':
@@ -34,6 +38,7 @@ func parse(notation string) []winnow.Message {
 			case name[0] == 'r':
 				b = winnow.Block{Kind: winnow.BlockToolResult, CallID: name[1:], Text: "ok"}
 			}
+			b.Open = open
 			m.Blocks = append(m.Blocks, b)
 		}
 		messages = append(messages, m)
@@ -51,6 +56,12 @@ func notate(messages []winnow.Message) string {
 			if b.Kind == winnow.BlockText {
 				name = map[bool]string{true: "text", false: "made"}[b.Text == "text"]
 			}
+			if b.Setting != "" {
+				name = "=" + b.Setting
+			}
+			if b.Open {
+				name += "+"
+			}
 			blocks = append(blocks, name)
 		}
 		words = append(words, strings.TrimSuffix(strings.ToUpper(string(m.Role[0]))+":"+strings.Join(blocks, ","), ":text"))
@@ -66,6 +77,8 @@ func TestRounds(t *testing.T) {
 		"U A:th A:c1 A:c2 T:r1,r2 U":    "U | A:th A:c1 A:c2 T:r1,r2 | U",
 		"A:c0 T:r0 A:c0 U:r0,text A:c0": "A:c0 T:r0 | A:c0 U:r0,text | A:c0",
 		"A:c1 U T:r1 T:r9":              "A:c1 U T:r1 | T:r9",
+		"A:c1 T:r1+ A U A T:r1":         "A:c1 T:r1+ | A | U | A | T:r1",
+		"A:c1+ U A:c2 T:r2 T:r1 A":      "A:c1+ | U | A:c2 T:r2 T:r1 | A",
 	} {
 		var got []string
 		for _, round := range winnow.Rounds(parse(notation)) {
@@ -112,6 +125,9 @@ func TestRepairs(t *testing.T) {
 		{winnow.Rules{NoEmptyText: true}, "U A:-,c1 T:r1 A:- U", "U A:c1 T:r1 A:made U", "message 1: it has an empty text block"},
 		{winnow.Rules{NoPrefill: true}, "U A", "U A U:made", "message 1: the history ends on"},
 		{winnow.Rules{NoOpeningCall: true}, "S A:c1 T:r1", "S U:made A:c1 T:r1", "message 1: the history opens on"},
+		{winnow.Rules{NoOpeningResponse: true}, "S A U", "S U:made A U", "message 1: the history opens on"},
+		{winnow.Rules{}, "U A:c1 T:r1+ A T:r1 A U:r1,text", "U A:c1 T:r1+ A T:r1 A U", `message 6: result "1" has no call`},
+		{winnow.Rules{}, "U A:c1+,c2 U", "U A:c1+,c2 T:r2 U", `message 1: call "2" has no result`},
 		{winnow.Rules{NoLoneThinking: true}, "U A:th U", "U A:made U", "message 1: its reasoning lacks"},
 		{winnow.Rules{SystemAfterUser: true}, "U S A S U", "U S A U U", "message 3: a system message must"},
 		{winnow.Rules{Strict: true}, "S S A A U U S", "S:text,text U:made A:text,text U A:made U A:made U", "message 1: there is more than one"},
@@ -130,6 +146,51 @@ func TestRepairs(t *testing.T) {
 		assert.Empty(t, winnow.Validate(res.Messages, c.rules), c.broken)
 		assert.Equal(t, parse(c.broken), history)
 	}
+}
+
+func TestOpenCallsAndSettingsAreValid(t *testing.T) {
+	for _, rules := range []winnow.Rules{{}, {Strict: true}, winnow.Options{Model: "claude-opus-5-5"}.ProviderRules()} {
+		for _, history := range []string{"U A:c1+ U A U", "U A:c1+ U A T:r1", "U A:c1 T:r1+ A T:r1+ A:c2 T:r1,r2", "U A S:=effort U"} {
+			assert.Empty(t, winnow.Validate(parse(history), rules), history)
+		}
+	}
+}
+
+func TestWhatOutlastsACut(t *testing.T) {
+	for _, c := range []struct {
+		name, history string
+		window        winnow.SlidingWindow
+		want          string
+	}{
+		{"an open call", "U A:c1+ U A U", winnow.SlidingWindow{Keep: 1}, "U:made A:c1+ U"},
+		{"a running call and its latest news", "U A:c1 T:r1+ A T:r1+ A T:r1+ A U", winnow.SlidingWindow{Keep: 1}, "U:made A:c1 T:r1+ A:made T:r1+ A:made U"},
+		{"no call that is done", "U A:c1 T:r1+ A T:r1 A U", winnow.SlidingWindow{Keep: 1}, "U"},
+		{"the call of a late result, without its round", "U A:text,c1,c2 T:r1+,r2 A U A T:r1", winnow.SlidingWindow{Keep: 1}, "U:made A:c1 T:r1+ A:made U A:made T:r1"},
+		{"the last result of a call that stays", "U A:c1 T:r1+ A:c2 T:r1,r2 A U", winnow.SlidingWindow{First: 3, Keep: 1}, "U A:c1 T:r1+ A:made T:r1 A:made U"},
+		{"no chain of calls", "U A:c1 T:r1+ A:c2 T:r1,r2+ A:c3 T:r2,r3+ A:c4 T:r3,r4", winnow.SlidingWindow{Keep: 1}, "U A:c3 T:r3+ A:c4 T:r3,r4"},
+		{"the newest of each setting", "U A S:=a U A S:=b U A S:=a U A U", winnow.SlidingWindow{Keep: 1}, "U:made S:=b S:=a A:made U"},
+		{"a system message beside a setting", "U A S:=a U S A U", winnow.SlidingWindow{Keep: 3}, "U:made S:=a A:made U:made S A U"},
+	} {
+		opts := winnow.Options{Model: "claude-opus-5"}
+		res, err := winnow.ApplyStrategy(t.Context(), c.window, parse(c.history), opts)
+		require.NoError(t, err, c.name)
+		assert.Equal(t, c.want, notate(res.Messages), c.name)
+		assert.Empty(t, winnow.Validate(res.Messages, opts.ProviderRules()), c.name)
+	}
+}
+
+func TestAPausedProgramKeepsTheCallsThatItMade(t *testing.T) {
+	history := parse("U A:c0 T:r0 A:th,c1 T:r1 A:c2 T:r2 A:c3 T:r3")
+	history[3].Blocks = slices.Insert(history[3].Blocks, 1, winnow.Block{Kind: winnow.BlockOpaque, CallID: "p", Name: "program"})
+	opts := winnow.Options{Format: winnow.FormatOpenAIResponses}
+	res, err := winnow.ApplyStrategy(t.Context(), winnow.SlidingWindow{Keep: 1}, history, opts)
+	require.NoError(t, err)
+	assert.Equal(t, "U A:th,p,c1 T:r1 A:c2 T:r2 A:c3 T:r3", notate(res.Messages))
+
+	// One that was never finished does not stay for ever.
+	res, err = winnow.ApplyStrategy(t.Context(), winnow.SlidingWindow{Keep: 1}, append(history, parse("A U")...), opts)
+	require.NoError(t, err)
+	assert.Equal(t, "U", notate(res.Messages))
 }
 
 func TestRepairPairs(t *testing.T) {

@@ -4,11 +4,11 @@ package winnow
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 
 	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/pairing"
 )
 
 // Validate returns the rules that messages break, in order, or nil. For a
@@ -254,7 +254,7 @@ func (d *draft) repairLoneThinking() {
 }
 
 // repairSystem makes user messages of the system messages that stand where the
-// provider takes none.
+// provider takes none. Settings stay as they are, since a user can make none.
 func (d *draft) repairSystem() {
 	system, _ := SplitSystem(d.msgs)
 	copied := false
@@ -270,7 +270,7 @@ func (d *draft) repairSystem() {
 		served := len(before.Blocks) > 0 && before.Blocks[len(before.Blocks)-1].Kind == BlockOpaque
 		placed := (before.userSide() || served) && (end == len(d.msgs) || d.msgs[end].Role == RoleAssistant)
 		for ; i < end; i++ {
-			if placed {
+			if placed || d.msgs[i].onlySettings() {
 				continue
 			}
 			if !copied {
@@ -294,7 +294,8 @@ func (d *draft) repairEnds(rules Rules) {
 	}
 	last := len(d.msgs) - 1
 	end := d.msgs[last]
-	opening := rules.NoOpeningCall && anyHas(rest[:response], BlockToolCall) || rules.Strict && response > 0 && !rest[0].compacts()
+	opening := rules.NoOpeningCall && anyHas(rest[:response], BlockToolCall) ||
+		(rules.NoOpeningResponse || rules.Strict) && response > 0 && !rest[0].compacts()
 	// A turn that the provider paused is resumed by sending it back as it is.
 	prefill := (rules.NoPrefill || rules.Strict) && end.Role == RoleAssistant && !end.has(BlockOpaque)
 	disorder := rules.ResultsLast && end.has(BlockToolResult) && end.Blocks[len(end.Blocks)-1].Kind != BlockToolResult
@@ -347,12 +348,12 @@ func (d *draft) repairStrict(rules Rules) {
 	w := d.rewrite()
 	for i, m := range d.msgs {
 		before := w.last()
-		if i >= len(system) && m.Role == RoleSystem {
+		if i >= len(system) && m.Role == RoleSystem && !m.onlySettings() {
 			d.report(i, "a system message is not first", "made it a user message")
 			m.Role = RoleUser
 		}
 		switch {
-		case before == nil:
+		case before == nil || m.onlySettings():
 		case m.Role == RoleSystem:
 			d.report(i, "there is more than one system message", "merged it into the first")
 			w.merge(i)
@@ -389,9 +390,8 @@ func (d *draft) reportNewIDs(i int, sent *Message) {
 	}
 }
 
-// An idSet holds the call ids in use, each with the number of substitutes that
-// have been tried for it.
-type idSet map[string]int
+// An idSet holds the call ids in use.
+type idSet pairing.IDs
 
 // rename gives new ids to the calls in messages, which are whole rounds, whose
 // ids are in use. It replaces the blocks that it changes.
@@ -401,26 +401,15 @@ func (s *idSet) rename(messages []Message) {
 	}
 	ed := editor{messages: messages}
 	for _, p := range pairUp(messages) {
-		if p.server || !p.whole() {
+		if p.server || p.late || !p.whole() {
 			continue
 		}
 		old := messages[p.call.msg].Blocks[p.call.block].CallID
-		if id := s.claim(old); id != old {
+		// The later results of an open call would not be renamed with it.
+		if id := pairing.IDs(*s).Claim(old); id != old && !messages[p.result.msg].Blocks[p.result.block].Open {
 			ed.block(p.call).CallID, ed.block(p.result).CallID = id, id
 		}
 	}
-}
-
-// claim returns id, or if that is in use the first free substitute for it.
-// Substitutes are nine letters and digits, which every server takes.
-func (s idSet) claim(id string) string {
-	free := id
-	for _, used := s[free]; used && id != ""; _, used = s[free] {
-		s[id]++
-		free = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s/%d", id, s[id])))[:9]
-	}
-	s[free] = 0
-	return free
 }
 
 // excessMark returns the index of the last message with a mark too many,

@@ -25,7 +25,8 @@ const (
 
 // Rules says what a provider refuses, and what shape winnow gives a history
 // where it cuts. Under any rules, the zero value included, each call needs one
-// result directly after its response and each result needs its call.
+// result directly after its response, unless it is open, and each result needs
+// its call.
 type Rules struct {
 	// NoEmpty refuses a message with no blocks.
 	NoEmpty bool
@@ -38,6 +39,9 @@ type Rules struct {
 
 	// NoOpeningCall refuses a history that opens on a tool call.
 	NoOpeningCall bool
+
+	// NoOpeningResponse refuses one that opens on the model's turn at all.
+	NoOpeningResponse bool
 
 	// ResultsFirst refuses text before the tool results of a message.
 	ResultsFirst bool
@@ -115,23 +119,47 @@ type formatRow struct {
 	// resultsEnd says that a model which refuses a prefill also refuses text
 	// after the last results.
 	resultsEnd bool
+
+	// cacheMark is the JSON of an ordinary cache mark, or "" if it takes none.
+	cacheMark string
+
+	// maker is the family whose limits hold for a model that is not known.
+	maker models.Family
 }
+
+const ephemeralMark = `{"type":"ephemeral"}`
 
 var formats = map[Format]formatRow{
 	"": {},
 	FormatAnthropic: {
 		rules:    Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true},
-		compacts: true, shedsThinking: true,
+		compacts: true, shedsThinking: true, cacheMark: ephemeralMark, maker: models.Claude,
 	},
-	FormatOpenAIChat:      {rules: Rules{NoSplitResponse: true, UserFirst: true}},
+	FormatOpenAIChat:      {rules: Rules{NoSplitResponse: true, UserFirst: true}, cacheMark: ephemeralMark},
 	FormatOpenAIResponses: {rules: Rules{LateResults: true, NoLoneThinking: true, UserFirst: true}},
-	FormatGemini:          {rules: Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true}, roundThinking: true, resultsEnd: true},
+	FormatGemini: {
+		rules:         Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true},
+		roundThinking: true, resultsEnd: true, maker: models.Gemini,
+	},
 	FormatBedrockConverse: {
-		rules:         Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true},
-		shedsThinking: true,
+		rules:         Rules{NoEmptyText: true, NoOpeningResponse: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true},
+		shedsThinking: true, cacheMark: ephemeralMark,
 	},
 	FormatOllama: {rules: Rules{NoSplitResponse: true, UserFirst: true}, roundThinking: true},
 }
+
+// makersLimits gives the limits of each maker's API. They hold behind a gateway too.
+var makersLimits = map[models.Family]Limits{
+	models.Claude: {Bytes: 32_000_000, Images: 100, Pages: 100},
+	models.GPT:    {Bytes: 512 << 20, Images: 1500},
+	models.Gemini: {Bytes: 20 << 20, Images: 3600},
+}
+
+// A Claude whose window is larger than the standard takes more images and pages.
+const (
+	standardClaudeWindow = 200_000 // tokens
+	largeClaudeMedia     = 600
+)
 
 // formatNames lists the formats for an error message.
 func formatNames() string {

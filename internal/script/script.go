@@ -21,18 +21,23 @@ type dialect struct {
 	resultsTogether bool // the results of parallel calls share a message
 	noIDs           bool // calls pair by name and position
 	signedCalls     bool
+	openCalls       bool // a call may be left open with no result
+	openResults     bool // or by a first result
+	settings        bool
 }
 
 var dialects = []dialect{
 	{},
 	{opts: winnow.Options{Model: "claude-haiku-4-5"}, resultsTogether: true},
-	{opts: winnow.Options{Model: "claude-opus-4-6"}, resultsTogether: true},
-	{opts: winnow.Options{Model: "claude-opus-5-5"}, resultsTogether: true},
+	{opts: winnow.Options{Model: "claude-opus-4-6"}, resultsTogether: true, openResults: true, settings: true},
+	{opts: winnow.Options{Model: "claude-opus-5-5"}, resultsTogether: true, openResults: true, settings: true},
 	{opts: winnow.Options{Model: "gpt-4o"}},
-	{opts: winnow.Options{Model: "gpt-5", Format: winnow.FormatOpenAIResponses}, items: true},
+	{opts: winnow.Options{Model: "gpt-5", Format: winnow.FormatOpenAIResponses}, items: true, openCalls: true, settings: true},
 	{opts: winnow.Options{Model: "gemini-2.5-pro"}, noIDs: true, signedCalls: true},
 	{opts: winnow.Options{Model: "gemini-3.8-flash"}, noIDs: true, signedCalls: true},
 	{opts: winnow.Options{Format: winnow.FormatOpenAIChat, Strict: true}},
+	{opts: winnow.Options{Model: "us.anthropic.claude-sonnet-4-5-20250929-v1:0", Format: winnow.FormatBedrockConverse}, resultsTogether: true},
+	{opts: winnow.Options{Model: "qwen3:8b", Format: winnow.FormatOllama}, noIDs: true},
 }
 
 // The sizes of a conversation. A text has up to so many words.
@@ -57,6 +62,8 @@ type script struct {
 	dialect
 	history []winnow.Message
 	calls   int // for the next call's id
+
+	running []winnow.Block // the last result of each call that is open
 
 	broken    bool // it breaks rules now and then
 	repeatIDs bool // each round numbers its calls from one
@@ -128,6 +135,13 @@ func (s *script) image() winnow.Block {
 
 // speak adds the user's turn.
 func (s *script) speak() {
+	if len(s.running) > 0 && s.oneIn(3) {
+		s.answer(s.lateResults(1))
+		return
+	}
+	if s.settings && s.oneIn(3) {
+		s.set()
+	}
 	m := winnow.User(s.text(messageWords))
 	switch s.IntN(12) {
 	case 0:
@@ -143,6 +157,12 @@ func (s *script) speak() {
 		}
 	}
 	s.add(m)
+}
+
+// set adds a message that changes a setting.
+func (s *script) set() {
+	names := []string{"effort", "format", "effort format"}[s.IntN(3)]
+	s.add(winnow.Message{Role: winnow.RoleSystem, Blocks: []winnow.Block{{Kind: winnow.BlockOpaque, Setting: names, Data: s.text(1)}}})
 }
 
 // respond adds a response that ends with blocks.
@@ -187,27 +207,63 @@ func (s *script) call() (call, result winnow.Block) {
 	return call, result
 }
 
+// leaveOpen makes a call one whose last result comes in a later turn.
+func (s *script) leaveOpen(call, first *winnow.Block) {
+	call.CallID = fmt.Sprint("job", len(s.history), call.CallID)
+	first.CallID = call.CallID
+	s.running = append(s.running, *first)
+	if s.openCalls {
+		call.Open = true
+	} else {
+		first.Open, first.Text, first.Content = true, s.text(noteWords), nil
+	}
+}
+
+// lateResults returns the next result of up to n open calls.
+func (s *script) lateResults(n int) []winnow.Block {
+	var results []winnow.Block
+	for range min(n, len(s.running)) {
+		i := s.IntN(len(s.running))
+		result := s.running[i]
+		if s.openResults && s.oneIn(3) {
+			result.Open, result.Text = true, s.text(noteWords)
+		} else {
+			s.running = slices.Delete(s.running, i, i+1)
+		}
+		results = append(results, result)
+	}
+	return results
+}
+
 // toolRound adds a response of one call or several, and their results.
 func (s *script) toolRound() {
 	var calls, results []winnow.Block
 	if s.repeatIDs {
 		s.calls = 0
 	}
+	late := s.lateResults(s.IntN(2))
 	for range 1 + s.IntN(3)*s.IntN(2) {
 		call, result := s.call()
-		calls, results = append(calls, call), append(results, result)
+		if (s.openCalls || s.openResults) && s.oneIn(5) {
+			s.leaveOpen(&call, &result)
+		}
+		calls = append(calls, call)
+		if !call.Open {
+			results = append(results, result)
+		}
 	}
 	s.respond(calls...)
 	if s.broken {
 		switch s.IntN(10) {
 		case 0:
-			results = results[1:]
+			results = results[min(1, len(results)):]
 		case 1:
 			results = append(results, winnow.Block{Kind: winnow.BlockToolResult, CallID: "stray", Name: "stray", Text: s.text(noteWords)})
 		case 2:
 			s.add(winnow.User(s.text(noteWords)))
 		}
 	}
+	results = slices.Insert(results, s.IntN(len(results)+1), late...)
 	s.answer(results)
 	if s.notices && s.oneIn(3) {
 		s.add(winnow.User(noticeTag + s.text(noteWords) + "</system-reminder>"))
