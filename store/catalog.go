@@ -79,7 +79,9 @@ type Filter struct {
 	// AllUsers selects the whole namespace, and User is ignored.
 	AllUsers bool
 
-	// Kind and ID, where set, select only the items that have them.
+	// Kind and ID, where set, select only the items that have them. In this
+	// module's stores a Kind also selects those beneath it, which go on after a
+	// slash, as the turns of a conversation do.
 	Kind Kind
 	ID   string
 

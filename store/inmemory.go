@@ -65,7 +65,7 @@ func (m *InMemory) where(match func(Item) bool) []*heldItem {
 
 func (f Filter) selects(item Item) bool {
 	return item.Key.Namespace == f.Namespace && (f.AllUsers || item.Key.User == f.User) &&
-		(f.Kind == "" || item.Kind == f.Kind) && (f.ID == "" || item.Key.ID == f.ID) &&
+		(f.Kind == "" || strings.HasPrefix(string(item.Kind)+"/", string(f.Kind)+"/")) && (f.ID == "" || item.Key.ID == f.ID) &&
 		(f.Before.IsZero() || item.Time.UnixMicro() < f.Before.UnixMicro())
 }
 

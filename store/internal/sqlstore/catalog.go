@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"time"
+	"unicode/utf8"
 
 	"github.com/winnow/winnow/store"
 )
@@ -11,13 +12,13 @@ import (
 // selected is the condition on winnow_items for a filter.
 func selected(f store.Filter) (string, []any) {
 	where, args := "namespace = ?", []any{blob(f.Namespace)}
-	and := func(wanted bool, condition string, arg any) {
+	and := func(wanted bool, condition string, values ...any) {
 		if wanted {
-			where, args = where+" AND "+condition, append(args, arg)
+			where, args = where+" AND "+condition, append(args, values...)
 		}
 	}
 	and(!f.AllUsers, "owner = ?", blob(f.User))
-	and(f.Kind != "", "kind = ?", string(f.Kind))
+	and(f.Kind != "", "substr(kind || '/', 1, ?) = ?", utf8.RuneCountInString(string(f.Kind))+1, string(f.Kind)+"/")
 	and(f.ID != "", "id = ?", blob(f.ID))
 	and(!f.Before.IsZero(), "time < ?", f.Before.UnixMicro())
 	return where, args
