@@ -37,7 +37,8 @@ func run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	m := memory.Memory{Index: db, Namespace: "travel"}
-	if err = learn(ctx, m); err == nil {
+	err = learn(ctx, m)
+	if err == nil {
 		err = errors.Join(ask(ctx, m, out, "ann"), ask(ctx, m, out, "bob"))
 	}
 	return errors.Join(err, db.Close())
@@ -46,7 +47,7 @@ func run(ctx context.Context, out io.Writer) error {
 func learn(ctx context.Context, m memory.Memory) error {
 	march := time.Date(2025, time.March, 14, 9, 0, 0, 0, time.UTC)
 	return errors.Join(
-		m.AddConversation(ctx, memory.Conversation{User: "ann", ID: "lisbon", Time: march, Messages: []winnow.Message{
+		m.AddTurn(ctx, memory.Turn{User: "ann", Conversation: "lisbon", Time: march, Messages: []winnow.Message{
 			winnow.Assistant("Which seat would you like on the flight?"),
 			winnow.User("Always the aisle, because of my knee."),
 		}}),

@@ -16,6 +16,7 @@ func TestTerms(t *testing.T) {
 		"src/my_file.go:12":         "[src/my_file.go:12] [src/my_file.go] src [my_file.go] [my_file] (my) file go 12",
 		"C++ or C#, well...done -v": "[c++] c (or) [c#] c well (done) v",
 		"Ｇｏで書く":                     "go <で> 書 で書 <く> 書く",
+		"l'adresse, O'Brien":        "l'adresse ~adress o'brien ~brien",
 		"Straße naïve ❤️ \xff":      "strass naiv ❤",
 	} {
 		var got []string
