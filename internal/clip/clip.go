@@ -99,12 +99,27 @@ var errorWords = []string{
 	"panic:", "Exception:", "Traceback (", "ermission denied", "No such file", "command not found", "undefined: ",
 }
 
+// errorOpenings has a bit for the first two bytes of each of errorWords, so that
+// a line is passed over once and not once for each word.
+var errorOpenings = func() (bits [256][4]uint64) {
+	for _, word := range errorWords {
+		bits[word[0]][word[1]/64] |= 1 << (word[1] % 64)
+	}
+	return bits
+}()
+
 // IsErrorLine reports whether a line looks like the report of a failure.
 func IsErrorLine(line string) bool {
-	line = Head(line, 400)
-	for _, word := range errorWords {
-		if strings.Contains(line, word) {
-			return true
+	const mostBytes = 400 // A word further on is likely to be quoted.
+	line = Head(line, mostBytes)
+	for i := 1; i < len(line); i++ {
+		if errorOpenings[line[i-1]][line[i]/64]&(1<<(line[i]%64)) == 0 {
+			continue
+		}
+		for _, word := range errorWords {
+			if word[0] == line[i-1] && strings.HasPrefix(line[i-1:], word) {
+				return true
+			}
 		}
 	}
 	return false

@@ -11,7 +11,7 @@ const (
 	// and an excerpt would be mostly gaps.
 	scrapBytes = 24
 	// A piece next to a shown one reads better than one that stands alone.
-	besideShown = 1.3
+	besideShown = 1.5
 	// A piece is taken if it ranks this near the best. So each return to the
 	// queue lowers its rank by a fixed share, which bounds the work.
 	nearBest = 0.9
@@ -71,7 +71,7 @@ func (t *tree) worth(n id) float32 {
 // hope returns the rank of n if it needed nothing else.
 func (t *tree) hope(n id) float32 {
 	p := &t.pieces[n]
-	return t.worth(n) * t.nearness(n) / float32(len(p.key)+len(p.text)+scrapBytes)
+	return t.worth(n) * t.nearness(n) / float32(len(p.key)+len(p.text)+p.overhead())
 }
 
 func (t *tree) nearness(n id) float32 {
@@ -87,8 +87,15 @@ func (t *tree) try(n id) float32 {
 	before, worth := t.size, t.worth(n)*t.nearness(n)
 	t.trial = t.trial[:0]
 	t.show(n)
-	own := len(t.pieces[n].key) + len(t.pieces[n].text)
-	return worth / float32((t.size-before+own)/2+scrapBytes)
+	p := &t.pieces[n]
+	return worth / float32((t.size-before+len(p.key)+len(p.text))/2+p.overhead())
+}
+
+func (p *piece) overhead() int {
+	if p.key != "" {
+		return len(Gap) // A field is no scrap, since it has its key and its record.
+	}
+	return scrapBytes
 }
 
 func (t *tree) show(n id) {

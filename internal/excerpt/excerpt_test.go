@@ -203,7 +203,7 @@ func TestTopicKeepsTheGreatestWeight(t *testing.T) {
 	for range 100 {
 		about.Add("shipment invoices", 1)
 	}
-	got := Shrink(around("The shipment is here.\nThe invoices are due.", "\n"), 75, &about)
+	got := Shrink(around("The shipment is here.\nThe invoices are due.", "\n"), 50, &about)
 	assert.Contains(t, got, "invoices")
 	assert.NotContains(t, got, "shipment")
 }

@@ -251,6 +251,9 @@ func (t *tree) addField(parent id, key string, v gjson.Result) {
 		p.weight = emptyWeight
 	}
 	p.from, p.to = t.read(key, value)
+	if v.Type == gjson.String && t.alarming(p.from, p.to) {
+		p.weight *= causeWeight
+	}
 	t.add(parent, p)
 }
 

@@ -3,6 +3,7 @@ package excerpt
 // This file reads a text line by line, and weighs each line.
 
 import (
+	"hash/maphash"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -16,7 +17,7 @@ const (
 	causeWeight   = 2    // for the lines that follow it
 	headingWeight = 2    // for a declaration, a file of a diff or an element with an id
 	changeWeight  = 1.5  // for a line that a diff adds or removes
-	edgeWeight    = 2    // for the first and the last line, and less for those near them
+	edgeWeight    = 1.5  // for the first and the last line, and less for those near them
 	likeWeight    = 0.35 // for a line like an earlier one
 	linkWeight    = 0.15 // for an address that nobody asked about
 )
@@ -24,9 +25,10 @@ const (
 const labelledWorth = 1 // of a line such as "Status: Pending", beyond its words
 
 const (
-	causeLines     = 2  // that follow an error
-	edgeLines      = 6  // at either end
-	leastEchoBytes = 32 // from which a line is shown only once under one heading
+	causeLines     = 2    // that follow an error
+	edgeLines      = 6    // at either end
+	mostErrorBytes = 1000 // A longer line is weighed sentence by sentence.
+	leastEchoBytes = 32   // from which a line is shown only once under one heading
 )
 
 // A line is a line of the text, or a JSON value that spans several.
@@ -44,13 +46,12 @@ type reader struct {
 	*tree
 	at         place
 	outline    outline
-	lines      []line
 	sinceError int // lines
 }
 
 // readLines adds the lines of text.
 func (t *tree) readLines(at place, text string) {
-	r := reader{tree: t, at: at, sinceError: causeLines, lines: make([]line, 0, min(strings.Count(text, "\n")+1, len(text)/16))}
+	r, start := reader{tree: t, at: at, sinceError: causeLines}, len(t.lines)
 	for size, fragment := -1, false; text != ""; {
 		if size < 0 {
 			size, fragment = strings.IndexByte(text, '\n'), false
@@ -67,15 +68,18 @@ func (t *tree) readLines(at place, text string) {
 		}
 		text, size = text[used:], size-used
 	}
-	for i := range min(edgeLines, len(r.lines)/2) {
-		weight := 1 + float32(edgeWeight-1)/float32(i+1)
-		for _, l := range []line{r.lines[i], r.lines[len(r.lines)-1-i]} {
+	lines := t.lines[start:]
+	for i := range min(edgeLines, len(lines)/2) {
+		weight := 1 + (edgeWeight-1)/float32(i+1)
+		for _, l := range []line{lines[i], lines[len(lines)-1-i]} {
 			if !l.isJSON && at.under == none {
 				t.scale(l.piece, l.end, weight)
 			}
 		}
 	}
-	t.findLists(r.lines)
+	t.findLists(lines)
+	clear(lines)
+	t.lines = t.lines[:start]
 }
 
 // readJSON adds the JSON that begins in the first size bytes of text, if any,
@@ -85,7 +89,7 @@ func (r *reader) readJSON(text string, size int, fragment bool) int {
 	if raw == "" {
 		return 0
 	}
-	before, mark := *r, r.end()
+	before, mark, lines := *r, r.end(), len(r.lines)
 	lead, at := text[:start], r.at
 	margin := len(lead) - len(trimIndent(lead))
 	if margin < len(lead) {
@@ -103,6 +107,7 @@ func (r *reader) readJSON(text string, size int, fragment bool) int {
 			r.truncate(mark)
 		}
 		*r = before
+		r.lines = r.lines[:lines]
 		return 0
 	}
 	l.end = l.piece + 1
@@ -130,20 +135,36 @@ func (r *reader) readLine(text string) {
 	case r.isNote(bare):
 		r.addNote(place{r.at.indent + int32(l.indent), r.outline.above(levelAt(body[:l.indent]))}, none, bare)
 	default:
+		words := int32(len(r.uses))
 		r.addLine(r.at, shown)
 		l.shape = shapeOf(bare)
 		weight := r.outline.place(r.tree, l.piece, body)
 		novelty := r.novelty(l)
 		r.sinceError++
-		if r.pieces[l.piece].form == leaf && clip.IsErrorLine(bare) && !isCode(bare) {
+		switch {
+		case len(bare) > mostErrorBytes || isCode(bare):
+		case clip.IsErrorLine(bare):
 			weight, r.sinceError = weight*errorWeight, 0
-		} else if r.sinceError <= causeLines {
+			r.favourError(l.piece, novelty)
+		case r.alarming(words, int32(len(r.uses))) && (strings.Contains(bare, aligned) || strings.Contains(bare, ": ")):
+			weight *= causeWeight
+			r.favourError(l.piece, novelty)
+		case r.sinceError <= causeLines:
 			weight *= causeWeight
 		}
 		r.scale(l.piece, r.end(), weight*novelty)
 	}
 	l.end = r.end()
 	r.lines = append(r.lines, l)
+}
+
+// favourError gives the newest line, if it is the first of its kind, worth by
+// its length. An error repeats its own words, and ends with its cause.
+func (t *tree) favourError(line id, novelty float32) {
+	const bytesPerWord = 24
+	for n := line; n < t.end() && novelty == 1; n++ {
+		t.pieces[n].extra += float32(len(t.pieces[n].text)) / bytesPerWord
+	}
 }
 
 // anchor returns the piece that stands for a line when another needs it.
@@ -164,11 +185,14 @@ func trimIndent(text string) string {
 	return text
 }
 
+// echoSeed differs between processes, but only equality of its hashes is used.
+var echoSeed = maphash.MakeSeed()
+
 // novelty returns a weight for how a line differs from those before it. Of like
 // lines the first stands for all, so the others make its words no commoner.
 func (t *tree) novelty(l line) float32 {
 	p := &t.pieces[l.piece]
-	echo := mix(hashOf(l.text), uint64(p.needs))
+	echo := mix(maphash.String(echoSeed, l.text), uint64(p.needs))
 	t.repeats[echo]++
 	t.repeats[l.shape]++
 	if t.repeats[l.shape] == 1 {
@@ -264,6 +288,7 @@ func withoutPadding(text string) string {
 // addSentences divides text among children of parent.
 func (t *tree) addSentences(parent id, text string) {
 	var heading, opening id // the last heading of HTML, and the start of this sentence
+	long := len(text) > mostErrorBytes
 	for first := true; text != ""; first = false {
 		size, whole := sentence(text, t.pieceBytes)
 		part := text[:size]
@@ -274,7 +299,7 @@ func (t *tree) addSentences(parent id, text string) {
 		}
 		n := t.addText(parent, part)
 		p := &t.pieces[n]
-		if clip.IsErrorLine(part) {
+		if long && clip.IsErrorLine(part) {
 			p.weight *= errorWeight
 		}
 		switch {

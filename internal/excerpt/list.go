@@ -22,6 +22,7 @@ const (
 	outlierRatio  = 10 // A number is odd if it is this many times the mean of the others.
 
 	oddWorth     = 12  // of the only row with some value
+	exampleWorth = 6   // of the first row with each value, so that each has an example
 	titleWorth   = 3   // of what names a record, so that many are named before one is told in full
 	oddRowWeight = 2   // for the rest of that row
 	commonWeight = 0.2 // for a field that all records share
@@ -51,6 +52,7 @@ type cell struct {
 type column struct {
 	owner, name string // In JSON, the owner is the key of an inner object.
 	values      []count
+	odd         []count // those of them that stand out, if the column is no category
 	rows        int
 	last        string // the value in the last row
 	alike       int    // links that open as the one before does
@@ -61,6 +63,7 @@ type column struct {
 type count struct {
 	value string
 	rows  int
+	seen  bool // in a row that was weighed
 }
 
 // addRecord adds a JSON value as a row.
@@ -116,11 +119,21 @@ func (l *list) addCell(n id, index int, value string) {
 	if number, ok := numberIn(value); ok {
 		c.numbers, c.sum, c.most = c.numbers+1, c.sum+number, max(c.most, number)
 	}
-	if i := c.find(value); i >= 0 {
-		c.values[i].rows++
-	} else if len(c.values) < mostCounted && len(value) <= valueBytes {
-		c.values = append(c.values, count{value, 1})
+	c.values = counted(c.values, value)
+}
+
+// counted adds a row with the value to counts, if there is room.
+func counted(counts []count, value string) []count {
+	for i := range counts {
+		if counts[i].value == value {
+			counts[i].rows++
+			return counts
+		}
 	}
+	if len(counts) < mostCounted && len(value) <= valueBytes {
+		return append(counts, count{value: value, rows: 1})
+	}
+	return counts
 }
 
 func numberIn(value string) (float64, bool) {
@@ -135,17 +148,28 @@ func (c *column) find(value string) int {
 	return slices.IndexFunc(c.values, func(v count) bool { return v.value == value })
 }
 
+// firstWith reports whether it is asked about a value for the first time, in a
+// column whose values differ.
+func (c *column) firstWith(value string) bool {
+	i := c.find(value)
+	if i < 0 || c.values[i].seen || len(c.values) == 1 {
+		return false
+	}
+	c.values[i].seen = true
+	return true
+}
+
 // isCategory reports whether the column holds a few values again and again, as
 // a status does. The values must be sorted.
 func (c *column) isCategory() bool {
 	if c.rows < leastRows || len(c.values) == 0 || len(c.values) == mostCounted || isTime(c.values[0].value) || isLink(c.values[0].value) {
 		return false
 	}
-	counted := 0
+	total := 0
 	for _, v := range c.values {
-		counted += v.rows
+		total += v.rows
 	}
-	few := len(c.values) <= mostValues && 2*len(c.values) < c.rows && counted == c.rows
+	few := len(c.values) <= mostValues && 2*len(c.values) < c.rows && total == c.rows
 	return few || 3*c.values[0].rows >= 2*c.rows
 }
 
@@ -197,7 +221,14 @@ func (l *list) survey(t *tree, noun string) string {
 		for _, c := range l.cells[r.from:r.to] {
 			worth := l.oddness(c, category[c.column])
 			p := &t.pieces[c.piece]
-			p.extra, odd = max(p.extra, worth), odd || worth > 0
+			odd = odd || worth > 0
+			switch col := &l.columns[c.column]; {
+			case category[c.column] && col.firstWith(c.value):
+				worth += exampleWorth
+			case !category[c.column] && worth > 0:
+				col.odd = counted(col.odd, c.value)
+			}
+			p.extra = max(p.extra, worth)
 		}
 		if odd {
 			t.scale(r.piece, r.end, oddRowWeight)

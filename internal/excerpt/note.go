@@ -16,18 +16,23 @@ const (
 	tallyWorth  = 30 // of a column whose values differ
 )
 
-// note returns the number of rows, and the values of each category.
+// note returns the number of rows, and the values of each column that are few or odd.
 func (l *list) note(noun string, category *[mostColumns]bool) string {
 	note := strconv.AppendInt([]byte(noteOpening), int64(len(l.rows)), 10)
 	note = append(note, " "+noun+" in all"...)
 	for i := range l.columns {
 		c := &l.columns[i]
-		if !category[i] || !c.isQuotable() {
+		values := c.odd
+		if category[i] {
+			values = c.values
+		}
+		values = values[:min(len(values), mostValues)]
+		if len(values) == 0 || !c.isQuotable(values) {
 			continue
 		}
 		note = append(append(note, noteBetween...), c.label()...)
 		others := c.rows
-		for k, v := range c.values[:min(len(c.values), mostValues)] {
+		for k, v := range values {
 			if k > 0 {
 				note = append(note, ", "...)
 			}
@@ -56,9 +61,9 @@ func (c *column) label() string {
 
 // isQuotable reports whether the column's name and values can stand in a note
 // without passing for its punctuation.
-func (c *column) isQuotable() bool {
+func (c *column) isQuotable(values []count) bool {
 	const punctuation = `;×[]"\` + "\n"
-	for _, v := range c.values[:min(len(c.values), mostValues)] {
+	for _, v := range values {
 		if strings.ContainsAny(v.value, punctuation) {
 			return false
 		}
@@ -78,7 +83,7 @@ func (t *tree) addNote(at place, next id, note string) id {
 		p := piece{text: part, weight: 1, extra: commonWorth}
 		if part == Gap {
 			p = piece{form: gap}
-		} else if strings.Count(part, noteTimes) > 1 {
+		} else if strings.Contains(part, ", ") || strings.HasSuffix(part, noteTimes+"1") {
 			p.extra = tallyWorth
 		}
 		t.add(n, p)
@@ -112,12 +117,14 @@ func (t *tree) putUnder(l *list, first, note id) {
 // Among the rows that are left they may be the common ones.
 func (l *list) recall(t *tree, note id) {
 	l.partial, l.wasOdd = true, map[string]bool{}
+	number, _, _ := strings.Cut(t.pieces[t.pieces[note].first].text, " ")
+	total, _ := strconv.Atoi(number)
 	for n := t.pieces[note].first; n != none; n = t.pieces[n].next {
 		values, label := t.pieces[n].text, ""
 		if name, rest, named := strings.Cut(values, ": "); named {
 			values, label = rest, name+": "
 		}
-		commonest := 0
+		commonest := total / oddRatio
 		for entry := range strings.SplitSeq(values, ", ") {
 			value, digits, _ := strings.Cut(entry, noteTimes)
 			rows, err := strconv.Atoi(digits)

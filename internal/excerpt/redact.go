@@ -45,7 +45,11 @@ func Redact(text string) string {
 		for end < len(text) && inToken[text[end]] {
 			end++
 		}
-		if from, to := secretAt(text, i, end, name, text[nameEnd:i]); from < to {
+		from, to := 0, 0
+		if between := text[nameEnd:i]; end-i >= leastKeyBytes || mayAssign(between) || mayName(name) {
+			from, to = secretAt(text, i, end, name, between)
+		}
+		if from < to {
 			out.WriteString(text[done:from])
 			out.WriteString(Mask)
 			done, end = to, to
@@ -57,6 +61,20 @@ func Redact(text string) string {
 	}
 	out.WriteString(text[done:])
 	return out.String()
+}
+
+// mayAssign and mayName quickly rule out nearly all tokens.
+func mayAssign(between string) bool {
+	for i := range len(between) {
+		if between[i] == ':' || between[i] == '=' {
+			return true
+		}
+	}
+	return false
+}
+
+func mayName(name string) bool {
+	return name == "PRIVATE" || name == "Bearer" || name == "Basic" || strings.HasPrefix(name, "--")
 }
 
 var inToken = func() (in [256]bool) {
@@ -84,7 +102,7 @@ func secretAt(text string, start, end int, name, between string) (from, to int) 
 		return end - len(token), end - len(token) + len(strings.TrimRight(token, "."))
 	case between == " " && (name == "Bearer" || name == "Basic" || strings.HasPrefix(name, "--") && namesSecret(name)):
 		if value := valueAt(text, start); len(value) >= leastSecretBytes && changes(value) > len(value)/5 && !strings.HasPrefix(value, "-") {
-			return start, start + len(value)
+			return start, valueEnd(text, start)
 		}
 	case assigns(between):
 		secret := namesSecret(name)
@@ -98,7 +116,7 @@ func secretAt(text string, start, end int, name, between string) (from, to int) 
 		// In code, such a name is given a variable or a type, which has no digit.
 		literal := between == "=" && !hasSmall(name) || strings.ContainsAny(between[len(between)-1:], `"'`) && namesPassword(name)
 		if secret && len(value) >= leastSecretBytes && (literal || isOpaque(value)) || isRandom(token) && !namesPlace(name) {
-			return start, start + len(value)
+			return start, valueEnd(text, start)
 		}
 	}
 	return 0, 0
@@ -118,19 +136,25 @@ func assigns(text string) bool {
 	return false
 }
 
-// valueAt returns the value that begins at text[start].
+// valueEnds are the characters that end a value.
+const valueEnds = " \t\r\n\"'`\\,;&<>()[]{}"
+
+// valueAt returns enough of the value that begins at text[start] to judge it by.
 func valueAt(text string, start int) string {
-	const mostBytes = 4096
-	text = text[start:min(len(text), start+mostBytes)]
-	if end := strings.IndexAny(text, " \t\r\n\"'`\\,;&<>()[]{}"); end >= 0 {
-		return text[:end]
+	const mostBytes = 64
+	return text[start:valueEnd(text[:min(len(text), start+mostBytes)], start)]
+}
+
+func valueEnd(text string, start int) int {
+	if size := strings.IndexAny(text[start:], valueEnds); size >= 0 {
+		return start + size
 	}
-	return text
+	return len(text)
 }
 
 func hasSuffixFold(name string, suffixes ...string) bool {
 	return slices.ContainsFunc(suffixes, func(s string) bool {
-		return len(name) >= len(s) && strings.EqualFold(name[len(name)-len(s):], s)
+		return len(name) >= len(s) && name[len(name)-1]|('a'-'A') == s[len(s)-1] && strings.EqualFold(name[len(name)-len(s):], s)
 	})
 }
 

@@ -70,6 +70,9 @@ const aligned = "  " // the separator of columns that are padded with spaces
 // separatorOf returns what parts a line into columns, and how many.
 func separatorOf(text string) (separator string, columns int) {
 	for _, separator := range []string{"\t", "|", aligned, ",", ";"} {
+		if strings.Count(text, separator) < leastColumns-1 {
+			continue
+		}
 		// Code and prose put a space after a comma, and data does not.
 		spaced := (separator == "," || separator == ";") && strings.Contains(text, separator+" ")
 		if columns := eachCell(text, separator, nil); columns >= leastColumns && columns <= mostColumns && !spaced {

@@ -64,6 +64,8 @@ type tree struct {
 	jsonSpare  int  // bytes that may yet be scanned for JSON in vain
 	repeats    map[uint64]int32
 
+	lines []line // a stack: those of each text that is being read
+
 	size  int  // of the excerpt so far, in bytes
 	trial []id // the pieces that the last call of try showed
 	queue queue
@@ -74,7 +76,8 @@ const (
 	mostPieceBytes  = 320
 	// A tree that grew past this is not used again, since clearing it would
 	// slow down small texts.
-	mostPooledWords = 1 << 13
+	mostPooledWords  = 1 << 13
+	mostPooledPieces = 1 << 14
 )
 
 var trees = sync.Pool{New: func() any {
@@ -91,7 +94,7 @@ func newTree(text string, maxBytes int, about *Topic, trusted bool) *tree {
 }
 
 func (t *tree) release() {
-	if max(len(t.words), len(t.pieces)) > mostPooledWords {
+	if len(t.words) > mostPooledWords || len(t.pieces) > mostPooledPieces {
 		return
 	}
 	clear(t.pieces)

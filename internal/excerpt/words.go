@@ -4,6 +4,7 @@ package excerpt
 
 import (
 	"math"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 )
@@ -13,6 +14,8 @@ import (
 type Topic struct {
 	weights map[uint64]float32
 	top     float32
+	// Most words are not in the topic, and a bit says so faster than the map.
+	maybe [1 << 9]uint64
 }
 
 // Add takes in the words of text. Only the ratios of weights matter. A word
@@ -26,19 +29,52 @@ func (t *Topic) Add(text string, weight float64) {
 	}
 	w := float32(min(weight, math.MaxFloat32))
 	t.top = max(t.top, w)
-	eachWord(text, func(hash uint64, _ kind, _ int) {
+	raise := func(hash uint64) {
 		if t.weights[hash] < w {
 			t.weights[hash] = w
+			at, bit := t.bitOf(hash)
+			*at |= bit
+		}
+	}
+	var phrases phrases
+	eachWord(text, func(hash uint64, k kind, length int) {
+		raise(hash)
+		if both, ok := phrases.after(hash, k, length); ok {
+			raise(both)
 		}
 	})
 }
 
+// phrases pairs each word with the one before it. That two texts share a pair
+// says far more than that they share a word.
+type phrases struct {
+	last   uint64
+	length int
+}
+
+func (p *phrases) after(hash uint64, k kind, length int) (both uint64, ok bool) {
+	const leastLetters = 9 // Shorter pairs, such as "of the", are in every text.
+	if k == compound || k == hump || k == pair {
+		return 0, false
+	}
+	both, ok = mix(p.last+2, hash), p.length > 0 && p.length+length >= leastLetters
+	p.last, p.length = hash, length
+	return both, ok
+}
+
 // share returns a word's weight, from 0 to 1.
 func (t *Topic) share(hash uint64) float32 {
-	if t == nil || t.top == 0 {
+	if t == nil {
+		return 0
+	}
+	if at, bit := t.bitOf(hash); *at&bit == 0 {
 		return 0
 	}
 	return t.weights[hash] / t.top
+}
+
+func (t *Topic) bitOf(hash uint64) (at *uint64, bit uint64) {
+	return &t.maybe[hash>>6%uint64(len(t.maybe))], 1 << (hash % 64)
 }
 
 // A kind is a class of words.
@@ -50,6 +86,9 @@ const (
 	code                 // letters and digits, as in a hash
 	pair                 // two characters of a script that has no spaces
 	compound             // words joined by punctuation, such as pod-512 or main.go
+	camel                // words joined by capitals, such as retryLimit
+	hump                 // one of those
+	phrase               // two words in a row
 )
 
 const (
@@ -62,14 +101,6 @@ const (
 )
 
 func mix(hash, with uint64) uint64 { return (hash ^ with) * hashPrime }
-
-func hashOf(text string) uint64 {
-	hash := uint64(hashSeed)
-	for i := range len(text) {
-		hash = mix(hash, uint64(text[i]))
-	}
-	return hash
-}
 
 // A class is a class of characters.
 type class uint8
@@ -92,9 +123,12 @@ var asciiClasses = func() (classes [utf8.RuneSelf]class) {
 
 func classOf(r rune) class {
 	const firstUnspaced = 0xE00 // Thai
+	const firstCommonHan, lastCommonHan = 0x4E00, 0x9FFF
 	switch {
 	case r == '-' || r == '_' || r == '.':
 		return joiner
+	case r >= firstCommonHan && r <= lastCommonHan:
+		return unspaced
 	case r >= firstUnspaced && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar):
 		return unspaced
 	case unicode.IsUpper(r):
@@ -125,6 +159,10 @@ func eachWord(text string, yield func(hash uint64, k kind, length int)) {
 	var parts int
 	var before rune // the last character, if it is of an unspaced script
 	for i := 0; i < len(text); {
+		if b := text[i]; b < utf8.RuneSelf && asciiClasses[b] == other && parts <= 1 { // the commonest case
+			i, joined, parts, before = i+1, 0, 0, 0
+			continue
+		}
 		c, r, size := next(text, i)
 		if c < small {
 			if c == unspaced && before != 0 {
@@ -143,7 +181,7 @@ func eachWord(text string, yield func(hash uint64, k kind, length int)) {
 			i += size
 			continue
 		}
-		hash, stem := uint64(hashSeed), uint64(0)
+		start, hash, stem := i, uint64(hashSeed), uint64(0)
 		length, digits, humps := 0, 0, false
 		for last := other; c >= small; c, r, size = next(text, i) {
 			hash, length = mix(hash, uint64(r)), length+1
@@ -155,6 +193,12 @@ func eachWord(text string, yield func(hash uint64, k kind, length int)) {
 			}
 			humps = humps || c == capital && last == small
 			last, i = c, i+size
+			for ; i < len(text) && isSmall(text[i]); i++ { // the commonest case
+				hash, length, last = mix(hash, uint64(text[i])), length+1, small
+				if length <= stemLetters {
+					stem = hash
+				}
+			}
 			if i == len(text) {
 				break
 			}
@@ -166,7 +210,8 @@ func eachWord(text string, yield func(hash uint64, k kind, length int)) {
 		case digits > 0:
 			yield(hash, code, length)
 		case humps:
-			yield(hash, plain, length)
+			yield(hash, camel, length)
+			eachHump(text[start:i], yield)
 		default:
 			yield(stem, plain, length)
 		}
@@ -176,27 +221,45 @@ func eachWord(text string, yield func(hash uint64, k kind, length int)) {
 	}
 }
 
+// eachHump yields the parts of a name such as retryLimit.
+func eachHump(name string, yield func(hash uint64, k kind, length int)) {
+	stem, length, last := uint64(hashSeed), 0, other
+	for i := 0; i < len(name); {
+		c, r, size := next(name, i)
+		if c == capital && last == small {
+			yield(stem, hump, length)
+			stem, length = hashSeed, 0
+		}
+		if length < stemLetters {
+			stem = mix(stem, uint64(r))
+		}
+		length, last, i = length+1, c, i+size
+	}
+	yield(stem, hump, length)
+}
+
 // What a word is worth. The unit is a long word that a text uses once.
 const (
 	fullLetters   = 7    // A shorter word is worth less in proportion: in any language, it is more common.
 	figureWorth   = 0.5  // for a number with the word before it
 	codeWorth     = 0.25 // Unless the conversation names it, a hash says little.
 	pairWorth     = 0.45 // Each character is in two pairs.
-	topicWorth    = 3    // times its own worth, at the topic's greatest weight
+	topicWorth    = 5    // times its own worth, at the topic's greatest weight
 	askedWorth    = 6    // for an id or a compound name, at the topic's greatest weight
-	alarmWorth    = 1.3
-	idDigits      = 3   // from which a number in the topic is taken for an id
-	worthOnceSaid = 0.4 // of what it was, each time that a word is shown
+	phraseWorth   = 5    // at the topic's greatest weight
+	idDigits      = 3    // from which a number in the topic is taken for an id
+	worthOnceSaid = 0.8  // of what it was, each time that a word is shown
 )
 
 // alarms are words that tools use for trouble. They only add weight.
 var alarms = func() (t Topic) {
-	t.Add("error errors fail failed failure fatal panic exception warning warn denied refused timeout crash killed invalid", 1)
+	t.Add("error errors fail failed failure fatal panic exception warning warn denied refused timeout crash killed invalid rejected cannot unable undefined traceback", 1)
 	return t
 }()
 
 type word struct {
 	worth  float32
+	alarm  bool
 	pieces int32 // that use it
 	last   int32 // where the words of the last of those begin in uses
 }
@@ -214,9 +277,17 @@ func (v *vocabulary) read(key, text string) (from, to int32) {
 	from = int32(len(v.uses))
 	var label uint64
 	afterFigure := false
+	var phrases phrases
 	note := func(hash uint64, k kind, length int) {
+		if both, ok := phrases.after(hash, k, length); ok && v.about.share(both) > 0 {
+			v.use(both, phrase, length, from)
+		}
 		switch k {
-		case plain, pair:
+		case hump:
+			if v.about.share(hash) > 0 || alarms.share(hash) > 0 {
+				v.use(hash, k, length, from)
+			}
+		case plain, camel, pair:
 			v.use(hash, k, length, from)
 			label, afterFigure = hash, false
 		case figure:
@@ -248,7 +319,7 @@ func (v *vocabulary) use(hash uint64, k kind, length int, from int32) {
 	if !known {
 		i = int32(len(v.words))
 		v.index[hash] = i
-		v.words = append(v.words, word{worth: v.worthOf(hash, k, length), last: -1})
+		v.words = append(v.words, word{worth: v.worthOf(hash, k, length), alarm: alarms.share(hash) > 0, last: -1})
 	}
 	if w := &v.words[i]; w.last != from {
 		w.last = from
@@ -264,14 +335,21 @@ func (v *vocabulary) worthOf(hash uint64, k kind, length int) float32 {
 		return figureWorth
 	case k == compound || k == code && length >= idDigits:
 		return codeWorth + float32(askedWorth*share)
+	case k == camel:
+		return 1 + float32(askedWorth*share)
+	case k == phrase:
+		return phraseWorth * share
 	case k == code:
 		return codeWorth
 	case k == pair:
 		return pairWorth * (1 + float32(topicWorth*share))
-	case alarms.share(hash) > 0:
-		return alarmWorth * (1 + float32(topicWorth*share))
 	}
 	return float32(min(length, fullLetters)) / fullLetters * (1 + float32(topicWorth*share))
+}
+
+// alarming reports whether any of the words is one for trouble.
+func (v *vocabulary) alarming(from, to int32) bool {
+	return slices.ContainsFunc(v.uses[from:to], func(i int32) bool { return v.words[i].alarm })
 }
 
 // weigh lowers the worth of words that many pieces use, once all are read.
