@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/wire"
+	"github.com/winnow/winnow/internal/chatlog"
 	"github.com/spf13/cobra"
 )
 
@@ -18,10 +18,10 @@ func checkCommand() *cobra.Command {
 		Long: `Print ok, or the provider's rules that a request's history breaks.
 
 Messages are numbered from 0, with the system prompt first wherever the body
-keeps it.`,
+keeps it.` + inputHelp,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return in.answer(cmd, args, func(req *wire.Request) ([]byte, error) {
+			return in.answer(cmd, args, func(req chatlog.Log) ([]byte, error) {
 				if req.Remote {
 					cmd.PrintErrln("part of the history is on the provider's server, so it is not checked")
 					return []byte("ok"), nil
@@ -32,7 +32,7 @@ keeps it.`,
 					return nil, err
 				}
 				var broken []string
-				for _, p := range winnow.Validate(req.Messages, *opts.Rules) {
+				for _, p := range winnow.Validate(lastRequest(req), *opts.Rules) {
 					broken = append(broken, p.String())
 				}
 				switch {
@@ -45,8 +45,16 @@ keeps it.`,
 			})
 		},
 	}
-	in.addFlags(cmd)
-	in.addLinesFlag(cmd)
+	in.addAnswerFlags(cmd)
 	addRulesFlag(cmd, &strict)
 	return cmd
+}
+
+// lastRequest leaves out the reply that ends a session log, which is no fault.
+func lastRequest(log chatlog.Log) []winnow.Message {
+	history := log.Messages
+	for log.Session && len(history) > 1 && history[len(history)-1].Role == winnow.RoleAssistant {
+		history = history[:len(history)-1]
+	}
+	return history
 }

@@ -1,16 +1,22 @@
 package main
 
+// This file has the flags that are checked as they are parsed, before any input
+// is read.
+
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/search"
 	"github.com/winnow/winnow/wire"
 	"github.com/spf13/cobra"
 )
 
-// The flags here are checked as they are parsed, before any input is read.
+var formatNames = oneOf(wire.Formats())
 
 type formatFlag winnow.Format
 
@@ -27,19 +33,72 @@ func (f *formatFlag) Set(name string) error {
 func addRulesFlag(cmd *cobra.Command, strict *bool) {
 	usage := "the `name` of the rules: provider (default), or strict for the shape that every compatible server takes"
 	cmd.Flags().Func("rules", usage, func(name string) error {
-		if *strict = name == "strict"; !*strict && name != "provider" {
+		if name != "strict" && name != "provider" {
 			return errors.New("want provider or strict")
 		}
+		*strict = name == "strict"
 		return nil
 	})
 }
 
 // addNumberFlag adds a flag for a whole number that is at least least.
 func addNumberFlag(cmd *cobra.Command, value *int, name string, least int, usage string) {
-	cmd.Flags().Func(name, usage, func(text string) (err error) {
-		if *value, err = strconv.Atoi(text); err != nil || *value < least {
+	cmd.Flags().Func(name, usage, func(text string) error {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < least {
 			return fmt.Errorf("want a whole number, %d or more", least)
 		}
+		*value = n
 		return nil
 	})
+}
+
+// addLimitFlag adds a flag for a figure of [winnow.Limits].
+func addLimitFlag(cmd *cobra.Command, value *int, name, unit string) {
+	usage := "the `number` of " + unit + " that a request may have, or none (default: the provider's limit)"
+	cmd.Flags().Func(name, usage, func(text string) error {
+		n, err := strconv.Atoi(text)
+		switch {
+		case text == "none":
+			n = -1
+		case err != nil || n < 1:
+			return errors.New("want a whole number, 1 or more, or none")
+		}
+		*value = n
+		return nil
+	})
+}
+
+// addLanguagesFlag adds --languages.
+func addLanguagesFlag(cmd *cobra.Command, languages *[]string) {
+	cmd.Flags().Func("languages", "the users' languages, as `tags` such as de,fr: a search finds their words in any form", func(text string) error {
+		*languages = append(*languages, strings.Fields(strings.ReplaceAll(text, ",", " "))...)
+		return search.CheckLanguages(*languages)
+	})
+}
+
+// addToolRoleFlag adds --tool-role.
+func addToolRoleFlag(cmd *cobra.Command, roles *map[string]winnow.ToolRole) {
+	known := []winnow.ToolRole{winnow.ToolAsksUser, winnow.ToolInstructs, winnow.ToolPlans, winnow.ToolOrdinary}
+	usage := "a tool's role, as `TOOL=ROLE`: " + oneOf(known) + "; repeat it for each tool (default: guessed)"
+	cmd.Flags().Func("tool-role", usage, func(text string) error {
+		tool, role, _ := strings.Cut(text, "=")
+		if tool == "" || !slices.Contains(known, winnow.ToolRole(role)) {
+			return errors.New("want TOOL=ROLE, where ROLE is " + oneOf(known))
+		}
+		if *roles == nil {
+			*roles = map[string]winnow.ToolRole{}
+		}
+		(*roles)[tool] = winnow.ToolRole(role)
+		return nil
+	})
+}
+
+// oneOf lists names as "a, b or c".
+func oneOf[T ~string](names []T) string {
+	list := string(names[0])
+	for _, name := range names[1 : len(names)-1] {
+		list += ", " + string(name)
+	}
+	return list + " or " + string(names[len(names)-1])
 }

@@ -1,22 +1,31 @@
 package main
 
+// This file reads a command's input: a request, or a log that holds one.
+
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/chatlog"
 	"github.com/winnow/winnow/wire"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
+
+const readBufferBytes = 64 << 10
+
+// inputHelp ends the help of the commands that read an input.
+const inputHelp = `
+
+FILE holds a request body, an array of messages, JSON Lines with one message a
+line, or a session log of Claude Code or Codex.`
 
 // input is the flags that say how to read requests.
 type input struct {
@@ -24,21 +33,29 @@ type input struct {
 	model  string
 	lines  bool
 
+	// whole reads a tool's log from its start, and not from its last compaction.
+	whole bool
+
 	// anyBytes lets invalid UTF-8 through, for a command that sends nothing on.
 	anyBytes bool
 
 	decoder wire.Decoder // for --lines, where each line may repeat the last
 }
 
+// An answerer returns what a command prints for one request.
+type answerer func(chatlog.Log) ([]byte, error)
+
 // addFlags adds --format and --model.
 func (in *input) addFlags(cmd *cobra.Command) {
-	cmd.Flags().Var(&in.format, "format", "anthropic, openai-chat, openai-responses or gemini (default: inferred)")
+	cmd.Flags().Var(&in.format, "format", formatNames+" (default: inferred)")
 	cmd.Flags().StringVar(&in.model, "model", "", "the model's `name` (default: the body's)")
 }
 
-// addLinesFlag adds --lines, for a command that calls answer.
-func (in *input) addLinesFlag(cmd *cobra.Command) {
+// addAnswerFlags adds those and the rest, for a command that calls answer.
+func (in *input) addAnswerFlags(cmd *cobra.Command) {
+	in.addFlags(cmd)
 	cmd.Flags().BoolVar(&in.lines, "lines", false, `read one request a line, and answer each with one line: {"error":"…"} if it failed`)
+	cmd.Flags().BoolVar(&in.whole, "whole", false, "read a session log from its start (default: from its last compaction)")
 }
 
 // pathIn returns a command's one FILE, or "-" for standard input.
@@ -49,43 +66,73 @@ func pathIn(args []string) string {
 	return args[0]
 }
 
+// nameOf returns what messages call a FILE.
+func nameOf(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
 // withText calls use with a file, or standard input for "-", as UTF-8 without
 // a byte order mark. It names the file in any error.
 func withText(cmd *cobra.Command, path string, use func(io.Reader) error) error {
-	source, name := cmd.InOrStdin(), "standard input"
+	source := cmd.InOrStdin()
 	if path != "-" {
 		f, err := os.Open(path)
 		if err != nil {
 			return err
 		}
 		defer func() { _ = f.Close() }()
-		source, name = f, path
+		source = f
 	}
-	if err := use(transform.NewReader(bufio.NewReaderSize(source, 1<<16), unicode.BOMOverride(transform.Nop))); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+	if err := use(transform.NewReader(bufio.NewReaderSize(source, readBufferBytes), unicode.BOMOverride(transform.Nop))); err != nil {
+		return fmt.Errorf("%s: %w", nameOf(path), err)
 	}
 	return nil
 }
 
-// read returns the one request in a file, or in standard input for "-". Its
+// read returns the one conversation in a file, or in standard input for "-". Its
 // Model is that of --model, if given.
-func (in *input) read(cmd *cobra.Command, path string) (req *wire.Request, err error) {
-	err = withText(cmd, path, func(text io.Reader) error {
-		body, err := io.ReadAll(io.LimitReader(text, wire.MaxBodyBytes+1))
+func (in *input) read(cmd *cobra.Command, path string) (log chatlog.Log, err error) {
+	err = withText(cmd, path, func(source io.Reader) error {
+		text, err := io.ReadAll(io.LimitReader(source, wire.MaxBodyBytes+1))
 		if err != nil {
 			return err
 		}
-		if req, err = in.decode(body); err != nil && cmd.Flags().Lookup("lines") != nil && severalLines(body) {
-			return fmt.Errorf("%w; for one request a line, give --lines", err)
+		log, err = in.decodeFile(text)
+		switch {
+		case !errors.Is(err, chatlog.ErrRequests):
+			return err
+		case cmd.Flags().Lookup("lines") != nil:
+			return fmt.Errorf("%w: give --lines", err)
 		}
-		return err
+		return fmt.Errorf("%w: give one conversation, such as the last line", err)
 	})
-	return req, err
+	for _, note := range log.Notes {
+		cmd.PrintErrf("%s: %s\n", nameOf(path), note)
+	}
+	return log, err
 }
 
-func severalLines(body []byte) bool {
-	first, rest, _ := bytes.Cut(bytes.TrimSpace(body), []byte("\n"))
-	return len(rest) > 0 && json.Valid(first)
+func (in *input) decodeFile(text []byte) (chatlog.Log, error) {
+	if len(text) > wire.MaxBodyBytes {
+		return chatlog.Log{}, fmt.Errorf("the input is larger than the limit of %d MiB", wire.MaxBodyBytes>>20)
+	}
+	if chatlog.Is(text) {
+		log, err := chatlog.Read(text, chatlog.Options{Format: winnow.Format(in.format), Whole: in.whole, AnyBytes: in.anyBytes})
+		if err == nil {
+			in.nameModel(log.Request)
+		}
+		return log, err
+	}
+	// Asking now lets the text go as soon as the decoder has its copy.
+	foreign := chatlog.Foreign(text)
+	req, err := in.decode(text)
+	if err != nil && foreign != nil {
+		err = foreign
+	}
+	return chatlog.Log{Request: req}, err
 }
 
 func (in *input) decode(body []byte) (*wire.Request, error) {
@@ -93,123 +140,58 @@ func (in *input) decode(body []byte) (*wire.Request, error) {
 	if in.lines {
 		decode = in.decoder.Decode
 	}
+	notUTF8 := in.checkUTF8(body)
 	req, err := decode(winnow.Format(in.format), body)
 	if err != nil {
 		return nil, err
 	}
-	if !in.anyBytes && !utf8.Valid(body) {
-		line := 0
-		for text := range bytes.Lines(body) {
-			if line++; !utf8.Valid(text) {
-				break
-			}
-		}
-		return nil, fmt.Errorf("line %d, text that is not UTF-8, which no provider takes: save the file as UTF-8", line)
+	in.nameModel(req)
+	return req, notUTF8
+}
+
+func (in *input) checkUTF8(body []byte) error {
+	if in.anyBytes {
+		return nil
 	}
+	number := 0
+	for line := range bytes.Lines(body) {
+		number++
+		if !utf8.Valid(line) {
+			return chatlog.NotUTF8(number)
+		}
+	}
+	return nil
+}
+
+func (in *input) nameModel(req *wire.Request) {
 	if in.model != "" {
 		req.Model = in.model
 	}
-	return req, nil
 }
 
 // answer prints reply's answer to the request in FILE or standard input or,
 // with --lines, to each of them. An answer that comes with an error is printed
 // only in the first case.
-func (in *input) answer(cmd *cobra.Command, args []string, reply func(*wire.Request) ([]byte, error)) error {
+func (in *input) answer(cmd *cobra.Command, args []string, reply answerer) error {
 	if in.lines {
 		return withText(cmd, pathIn(args), func(text io.Reader) error { return in.answerLines(text, cmd.OutOrStdout(), reply) })
 	}
-	req, err := in.read(cmd, pathIn(args))
+	log, err := in.read(cmd, pathIn(args))
 	if err != nil {
 		return err
 	}
-	out, err := reply(req)
+	out, err := reply(log)
 	if out != nil {
 		err = errors.Join(err, printLine(cmd.OutOrStdout(), out))
 	}
 	return err
 }
 
-// answerLines goes on after a line that fails, and returns the gravest error.
-func (in *input) answerLines(text io.Reader, stdout io.Writer, reply func(*wire.Request) ([]byte, error)) error {
-	lines := bufio.NewReaderSize(text, 1<<16)
-	var line []byte
-	var gravest error
-	answered, failed := 0, 0
-	for number := 1; ; number++ {
-		var err error
-		if line, err = readLine(lines, line[:0]); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
-		}
-		if len(bytes.TrimSpace(line)) == 0 {
-			continue
-		}
-		answered++
-		out, err := in.answerLine(line, number, reply)
-		if err != nil {
-			if failed++; status(err) > status(gravest) {
-				gravest = err
-			}
-			out, _ = json.Marshal(map[string]string{"error": message(err)}) // strings always encode
-		}
-		if err := printLine(stdout, out); err != nil {
-			return err
-		}
-	}
-	switch {
-	case answered == 0:
-		return errors.New("the input is empty")
-	case failed > 0:
-		return fmt.Errorf("%d of %d lines failed, such as %w", failed, answered, gravest)
-	}
-	return nil
-}
-
-func (in *input) answerLine(line []byte, number int, reply func(*wire.Request) ([]byte, error)) ([]byte, error) {
-	line = bytes.TrimRight(line, "\r\n")
-	req, err := in.decode(line)
-	if err != nil {
-		switch bare := string(bytes.TrimSpace(line)); {
-		case bare == "{" || bare == "[":
-			return nil, fmt.Errorf("line %d: the JSON goes on past the line; for one request on many lines, leave out --lines", number)
-		case strings.Contains(bare, "}\r{") || strings.Contains(bare, "]\r["):
-			return nil, fmt.Errorf("line %d: a carriage return alone does not end a line: save the file with LF or CRLF", number)
-		}
-		// To the decoder, every line is the first.
-		if rest, ok := strings.CutPrefix(message(err), "line 1, "); ok {
-			return nil, fmt.Errorf("line %d, %s", number, rest)
-		}
-		return nil, fmt.Errorf("line %d: %w", number, err)
-	}
-	out, err := reply(req)
-	if err != nil {
-		return nil, fmt.Errorf("line %d: %w", number, err)
-	}
-	return out, nil
-}
-
-// readLine appends the next line to line. Of one that is past the limit it keeps
-// only enough to be refused. bufio.Scanner would stop there instead, and
-// searches a long line again after every read.
-func readLine(r *bufio.Reader, line []byte) ([]byte, error) {
-	for {
-		piece, err := r.ReadSlice('\n')
-		if len(line) <= wire.MaxBodyBytes {
-			line = append(line, piece...)
-		}
-		switch {
-		case errors.Is(err, bufio.ErrBufferFull):
-		case errors.Is(err, io.EOF) && len(line) > 0:
-			return line, nil
-		default:
-			return line, err
-		}
-	}
-}
-
+// printLine writes twice, since appending the newline could copy a large body.
 func printLine(w io.Writer, text []byte) error {
-	_, err := w.Write(append(bytes.TrimSpace(text), '\n'))
+	if _, err := w.Write(bytes.TrimSpace(text)); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, "\n")
 	return err
 }

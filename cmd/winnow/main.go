@@ -1,5 +1,5 @@
-// Winnow counts, checks and fits LLM request bodies, for trying the library on
-// one's own transcripts. Run "winnow help" for its commands.
+// Winnow counts, checks and fits LLM requests, from files and logs or as a proxy
+// in front of a provider. Run "winnow help" for its commands.
 package main
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/winnow/winnow"
@@ -34,8 +35,9 @@ func commands() []*cobra.Command {
 // run runs one command line and returns its exit status.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := &cobra.Command{
-		Use:   "winnow",
-		Short: "Keep an LLM agent's requests within its context window",
+		Use:     "winnow",
+		Version: version(),
+		Short:   "Keep an LLM agent's requests within its context window",
 		Long: `Keep an LLM agent's requests within its context window.
 
 The exit status is 0 for success, 1 for an input that is invalid or cannot fit,
@@ -59,6 +61,15 @@ and 2 for a wrong call or an input that cannot be read.`,
 	return status(err)
 }
 
+// version returns the module's version as the go command stamped it: a tag or,
+// in a checkout, one that names the commit.
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
 // refusal marks an error as a verdict on an input that was read.
 type refusal struct{ error }
 
@@ -77,7 +88,7 @@ func status(err error) int {
 
 // message words an error for the command's user, who knows no packages.
 func message(err error) string {
-	text := strings.NewReplacer("winnow: ", "", "wire: ", "").Replace(err.Error())
+	text := strings.NewReplacer("winnow: ", "", "wire: ", "", "winnowhttp: ", "").Replace(err.Error())
 	if errors.Is(err, winnow.ErrUnknownModel) {
 		text += " (--window or --budget)"
 	}

@@ -67,6 +67,57 @@ func TestCount(t *testing.T) {
 	assert.Zero(t, execute(t, strings.Replace(greeting, "ü", "\xfc", 1), "count").status)
 }
 
+func TestBreakdown(t *testing.T) {
+	loop := toolLoop(t, winnow.FormatOpenAIChat, 3)
+	var got struct {
+		Total  int
+		Parts  map[string]int
+		ByTool map[string]int `json:"by_tool"`
+	}
+	require.NoError(t, json.Unmarshal([]byte(execute(t, loop, "count", "--breakdown", "--json").stdout), &got))
+	sum := 0
+	for _, tokens := range got.Parts {
+		sum += tokens
+	}
+	assert.Equal(t, fmt.Sprintln(sum), execute(t, loop, "count").stdout)
+	assert.Equal(t, sum, got.Total)
+	assert.InEpsilon(t, got.Parts["calls"]+got.Parts["results"], got.ByTool["read_file"], 0.02, "all but the messages' framing")
+	assert.Regexp(t, `(?m)^results +\d+ +[89]\d%  █{32,}$`, execute(t, loop, "count", "--breakdown").stdout)
+
+	assert.Equal(t, `user         25   25%  ██████████
+results      75   75%  ██████████████████████████████
+total       100
+
+calls and results, by tool
+web_search   74   74%  ██████████████████████████████
+"a\nb"        1    1%  ▏
+`, string(bars(winnow.Breakdown{Total: 100, Parts: map[string]int{"user": 25, "results": 75}, ByTool: map[string]int{"a\nb": 1, "web_search": 74}})))
+}
+
+func TestVersion(t *testing.T) {
+	assert.Equal(t, execution{stdout: "winnow version (devel)\n"}, execute(t, "", "--version"))
+}
+
+func TestLogs(t *testing.T) {
+	for name, steps := range map[string]int{"claude-code": 5, "codex": 5, "messages": 2} {
+		path := "../../internal/chatlog/testdata/" + name + ".jsonl"
+		assert.Equal(t, steps, replayJSON(t, "", "--strategy", "truncate", path).Total[0].Steps, name)
+		assert.Equal(t, "ok\n", execute(t, "", "check", path).stdout, name)
+
+		whole := execute(t, "", "fit", "--whole", path)
+		assert.Contains(t, whole.stdout, "The tax is rounded twice.", name)
+		assert.NotContains(t, whole.stdout, "Summary:", name)
+		assert.Equal(t, "ok\n", execute(t, whole.stdout, "check").stdout, name)
+
+		if name != "messages" {
+			now := execute(t, "", "fit", path)
+			assert.Contains(t, now.stdout, "Summary: totals are now in cents.", name)
+			assert.NotContains(t, now.stdout, "The tax is rounded twice.", name)
+			assert.Contains(t, now.stderr, path+": the history starts at the compaction on line", name)
+		}
+	}
+}
+
 func TestCheck(t *testing.T) {
 	assert.Equal(t, execution{stdout: "ok\n"}, execute(t, greeting, "check", "--model", "never-heard-of"))
 
@@ -149,6 +200,7 @@ func TestLinesAnswersEachLine(t *testing.T) {
 	assert.Len(t, got.lines(), 3)
 	assert.Contains(t, got.stderr, "2 of 3 lines failed, such as line 2, column 2: not JSON")
 
+	assert.Contains(t, execute(t, `{"role":"user","content":"a"}`, "check", "--lines").stderr, "as one conversation, leave out --lines")
 	assert.Contains(t, execute(t, "[\n]", "check", "--lines").stderr, "leave out --lines")
 	assert.Contains(t, execute(t, greeting+"\r"+greeting, "check", "--lines").stderr, "a carriage return alone")
 
@@ -192,6 +244,11 @@ func TestFailures(t *testing.T) {
 		{greeting, "fit --summarizer-model m", 2, "must all be set"},
 		{greeting, "fit --summarizer nowhere --summarizer-model m", 2, "must be a URL"},
 		{greeting, "fit no-such-file.json", 2, "no-such-file.json"},
+		{greeting, "fit --max-images 0", 2, "1 or more, or none"},
+		{greeting, "fit --languages de,german!", 2, "german!"},
+		{greeting, "fit --tool-role ask=user", 2, "asks-user, instructs, plans or ordinary"},
+		{"Dear diary", "fit", 2, `found text that is not JSON, which opens with "Dear diary"`},
+		{greeting + "\n" + greeting, "replay -", 2, "found one request a line: give one conversation"},
 		{"", "fit", 2, "standard input: the input is empty"},
 		{"\n", "fit --lines", 2, "standard input: the input is empty"},
 		{"{\n\"messages\": [}", "fit", 2, "line 2, column 14: not JSON"},

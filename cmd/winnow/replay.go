@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
-	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/replay"
 	"github.com/spf13/cobra"
 )
@@ -20,22 +20,21 @@ var replayed = []string{"auto", "evict,token-window", "fold", "selective,token-w
 
 type replayFlags struct {
 	input
-	opts       winnow.Options
+	policy
 	strategies []string
 	json       bool
 	html       string
 }
 
 func replayCommand() *cobra.Command {
-	var f replayFlags
+	f := replayFlags{input: input{whole: true}}
 	cmd := &cobra.Command{
 		Use:   "replay FILE...",
 		Short: "Compare strategies on recorded conversations",
 		Long: `Compare strategies on recorded conversations.
 
-Each FILE is a request body or an array of messages that holds a whole
-conversation. Every request that led to a reply in it is fitted by each strategy
-and scored. No model is called.`,
+Each FILE holds one conversation. Every request that led to a reply in it is
+fitted by each strategy and scored. No model is called.` + inputHelp,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("give at least one FILE, or - for standard input")
@@ -45,8 +44,7 @@ and scored. No model is called.`,
 		RunE: f.run,
 	}
 	f.addFlags(cmd)
-	addNumberFlag(cmd, &f.opts.Budget, "budget", 1, "the limit for each prompt, in `tokens` (default: the window less the reserve)")
-	addNumberFlag(cmd, &f.opts.Window, "window", 1, "the context window, in `tokens` (default: the model's)")
+	f.addOptionFlags(cmd)
 	cmd.Flags().StringArrayVar(&f.strategies, "strategy", replayed,
 		"a strategy's `name`, or a chain with commas; repeat the flag for each row")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the scores as JSON")
@@ -86,7 +84,7 @@ func checkPagePath(page string, inputs []string) error {
 	if err != nil {
 		return nil //nolint:nilerr // There is nothing to replace, and writing reports any other cause.
 	}
-	clash := filepath.Ext(page) == ".json"
+	clash := slices.Contains([]string{".json", ".jsonl"}, filepath.Ext(page))
 	for _, path := range inputs {
 		input, err := os.Stat(path)
 		clash = clash || err == nil && os.SameFile(existing, input)
@@ -103,7 +101,7 @@ func (f *replayFlags) compare(cmd *cobra.Command, paths []string) (*replay.Compa
 		if strings.Contains(name, "compact") {
 			return nil, errors.New("compact needs a summariser, and replay calls no model: fold is the nearest strategy without one")
 		}
-		strategy, err := parseStrategy(name, strategyConfig{})
+		strategy, err := parseStrategy(name, f.config)
 		if err != nil {
 			return nil, err
 		}
@@ -131,9 +129,7 @@ func (f *replayFlags) record(cmd *cobra.Command, path string) (*replay.Recording
 	if err != nil {
 		return nil, err
 	}
-	if path == "-" {
-		path = "standard input"
-	}
+	path = nameOf(path)
 	if req.Remote {
 		cmd.PrintErrf("%s: part of the history is on the provider's server, and is not replayed\n", path)
 	}

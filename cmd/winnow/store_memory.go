@@ -41,7 +41,7 @@ func (f *memoryFlags) withMemory(ctx context.Context, use func(memory.Memory) er
 
 func rememberCommand() *cobra.Command {
 	f := memoryFlags{storeFlags: storeFlags{create: true}}
-	var in input
+	in := input{whole: true}
 	var c memory.Conversation
 	cmd := &cobra.Command{
 		Use:   "remember --store DB --user U [FILE]",
@@ -60,7 +60,8 @@ func rememberCommand() *cobra.Command {
 	in.addFlags(cmd)
 	cmd.Flags().StringVar(&c.ID, "id", "", "the conversation's `id`, under which a later one replaces it (default: from its time and text)")
 	cmd.Flags().Func("time", "when it took place, in `RFC3339` form (default: now)", func(text string) (err error) {
-		if c.Time, err = time.Parse(time.RFC3339, text); err != nil {
+		c.Time, err = time.Parse(time.RFC3339, text)
+		if err != nil {
 			return errors.New("want a time such as 2025-05-08T13:56:00Z")
 		}
 		return nil

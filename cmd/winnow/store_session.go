@@ -115,7 +115,7 @@ that fit was given, or a new body if a program recorded the session.`,
 		},
 	}
 	f.addSessionFlags(cmd)
-	cmd.Flags().Var(&format, "format", "anthropic, openai-chat, openai-responses or gemini (default: the one they came in)")
+	cmd.Flags().Var(&format, "format", formatNames+" (default: the one they came in)")
 	return cmd
 }
 

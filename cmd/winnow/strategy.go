@@ -32,11 +32,14 @@ func parseStrategy(names string, cfg strategyConfig) (winnow.Strategy, error) {
 	}
 	for name := range strings.SplitSeq(names, ",") {
 		var s winnow.Strategy
-		switch name = strings.TrimSpace(name); name {
+		name = strings.TrimSpace(name)
+		switch name {
 		case "auto":
-			if s = (winnow.Auto{}); cfg.summarizer != nil {
-				s = winnow.Auto{Compaction: compaction}
+			var auto winnow.Auto
+			if cfg.summarizer != nil {
+				auto.Compaction = compaction
 			}
+			s = auto
 		case "evict":
 			s = winnow.Evict{}
 		case "fold":
