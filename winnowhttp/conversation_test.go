@@ -3,10 +3,11 @@ package winnowhttp
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,6 +16,7 @@ import (
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/llm"
 	"github.com/winnow/winnow/store"
+	"github.com/winnow/winnow/wire"
 )
 
 func TestAConversationsOptionsOverrideTheTransports(t *testing.T) {
@@ -137,23 +139,64 @@ func TestTheHostsSummarizerMayShareTheTransport(t *testing.T) {
 	assert.Empty(t, must(session.Branches(t.Context())))
 }
 
-func TestWhatIsRememberedIsBounded(t *testing.T) {
-	var a accounts
-	for i := range maxEntries + 10 {
-		key := hash(fmt.Sprint(i))
-		a.state(key)
-		a.lower(key, limit{window: 1})
+// talk is a chat of these texts in turn, the user's first.
+func talk(system string, texts ...string) string {
+	messages := []object{{"role": "system", "content": system}}
+	for i, text := range texts {
+		messages = append(messages, object{"role": []string{"user", "assistant"}[i%2], "content": text})
 	}
-	assert.Equal(t, maxEntries, a.states.Len())
-	assert.Equal(t, maxEntries, a.limits.Len())
+	return marshal(object{"model": "gpt-4o", "messages": messages})
+}
 
-	g := newRig(t, winnow.Options{Budget: 3000}, accept)
-	for i := range 10 {
-		g.post(fmt.Sprint(chatURL, "?key=", i), chat(20))
+func TestWhichRequestsAreAConversations(t *testing.T) {
+	const agent, titles = "Be brief. It is 10:00.", "Give a title."
+	parent := talk(agent, "task", "a1", "u2", "a2", "u3")
+	for _, tc := range []struct {
+		name         string
+		before, next string
+		own          bool
+	}{
+		{"the same again", parent, parent, true},
+		{"a longer one under a new prompt", parent, talk("Be kind.", "task", "a1", "u2", "a2", "u3", "a3", "u4"), true},
+		{"one that was rewound", parent, talk("Be brief. It is 11:30.", "task", "a1", "other"), true},
+		{"one that the host trimmed", parent, talk(agent, "u2", "a2", "u3", "a3", "u4"), true},
+		{"one with an edited task", parent, talk(agent, "better task", "a1", "u2", "a2", "u3"), true},
+		{"the parent's, after its title", talk(titles, "Title for: task"), parent, true},
+		{"a title", parent, talk(agent, "Title for: task"), false},
+		{"a title from the task", parent, talk(titles, "task"), false},
+		{"a title from the first exchange", parent, talk(titles, "task", "a1", "A title?"), false},
+		{"a title at the first step", talk(agent, "task"), talk(titles, "task"), false},
+		{"a sub-agent", parent, talk(agent, "look", "a1", "r", "b2", "r", "b3", "r"), false},
+	} {
+		for _, restart := range []bool{false, true} {
+			g := newRig(t, winnow.Options{}, accept)
+			_, session := open(t, &store.InMemory{})
+			c := &Conversation{Session: session}
+			g.postIn(c, chatURL, tc.before)
+			if restart {
+				c = &Conversation{Session: session}
+			}
+			g.postIn(c, chatURL, tc.next)
+			g.postIn(c, chatURL, tc.next)
+			assert.Equal(t, tc.next, g.last(), tc.name)
+
+			want, warnings := tc.before, 1
+			if tc.own {
+				want, warnings = tc.next, 0
+			}
+			history := must(wire.Decode(winnow.FormatOpenAIChat, []byte(want))).Messages
+			assert.True(t, slices.EqualFunc(history, c.Archive().History, winnow.Message.Equal), tc.name)
+			assert.True(t, slices.EqualFunc(history, must(session.History(t.Context())), winnow.Message.Equal), tc.name)
+			assert.Equal(t, warnings, strings.Count(g.warnings(), "does not continue"), tc.name)
+		}
 	}
-	total := g.accounts.bytes
-	require.Positive(t, total)
-	g.accounts.resize(digest{}, total/2)
-	assert.LessOrEqual(t, g.accounts.bytes, total/2)
-	assert.Equal(t, 5, g.accounts.states.Len())
+}
+
+func TestTheArchiveHasTheOptionsNamesAndLanguages(t *testing.T) {
+	g := newRig(t, winnow.Options{Languages: []string{"de"}}, accept)
+	c := &Conversation{Options: winnow.Options{ToolNames: winnow.ToolNames{Search: "look_back"}}}
+	g.postIn(c, chatURL, talk("Sei kurz.", "Meine Bestellungen fehlen.", "Ich sehe nach.", "Danke."))
+	result, ok := c.Archive().Handle(winnow.Block{Kind: winnow.BlockToolCall, Name: "look_back", Arguments: `{"query":"Bestellung"}`})
+	require.True(t, ok)
+	assert.Contains(t, result.Text(), "Meine Bestellungen fehlen.")
 }

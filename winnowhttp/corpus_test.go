@@ -24,7 +24,7 @@ func TestRequestsThatProvidersAcceptedGoOutByteForByte(t *testing.T) {
 			g.post(strings.Replace(url, "MODEL", gjson.Get(line, "model").Str, 1), body)
 			assert.Equal(t, body, g.last(), source)
 			for _, warning := range g.lastReport().Warnings {
-				assert.Regexp(t, "kept on the server|unknown model", warning, source)
+				assert.Regexp(t, "kept on the server|unknown model|no cache marks", warning, source)
 			}
 		}
 		assert.Greater(t, len(g.sent), 100)

@@ -15,6 +15,10 @@ type endpoint struct {
 	// Where the path names the model, it is before + model + the method, and
 	// method is the one that does not stream.
 	before, model, method string
+
+	// unreadable names an API that asks a model for a reply, in a format that
+	// winnow does not know. The other fields are then empty.
+	unreadable string
 }
 
 // routes know each API by the end of its path. Their two groups, if they have
@@ -31,6 +35,18 @@ var routes = []struct {
 	{regexp.MustCompile(`^(.*/)([^/]+):(?:generate|streamGenerate)Content$`), winnow.FormatGemini, ":generateContent"},
 	{regexp.MustCompile(`^(.*/anthropic/models/)(claude[^/]*):(?:raw|streamRaw)Predict$`), winnow.FormatAnthropic, ":rawPredict"}, // Vertex
 	{regexp.MustCompile(`^(.*/model/)(.*anthropic\.[^/]+)/invoke(?:-with-response-stream)?$`), winnow.FormatAnthropic, "/invoke"}, // Bedrock
+	{regexp.MustCompile(`^(.*/model/)(.+)/converse(?:-stream)?$`), winnow.FormatBedrockConverse, "/converse"},
+	{regexp.MustCompile(`/api/chat$`), winnow.FormatOllama, ""},
+}
+
+// unreadableRoutes are the paths that get a warning, since a host that uses
+// them may think that its requests are fitted.
+var unreadableRoutes = []struct {
+	path *regexp.Regexp
+	api  string
+}{
+	{regexp.MustCompile(`/model/arn:.*(?:inference-profile|provisioned-model)/[^/.]+/invoke(?:-with-response-stream)?$`), "Bedrock's InvokeModel for an ARN that names no model"},
+	{regexp.MustCompile(`/v1(?:alpha|beta\d*)?/(?:projects/.+/)?interactions$`), "Gemini's Interactions API"},
 }
 
 // endpointOf reports whether req asks a model for a reply. Counting tokens,
@@ -45,7 +61,12 @@ func endpointOf(req *http.Request) (endpoint, bool) {
 		case len(match) == 1:
 			return endpoint{format: route.format}, true
 		case match != nil:
-			return endpoint{route.format, match[1], match[2], route.method}, true
+			return endpoint{format: route.format, before: match[1], model: match[2], method: route.method}, true
+		}
+	}
+	for _, route := range unreadableRoutes {
+		if route.path.MatchString(path) {
+			return endpoint{unreadable: route.api}, true
 		}
 	}
 	// Many services have a path that ends so, and a client may serve them too.

@@ -1,14 +1,15 @@
 package winnowhttp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"strconv"
+	"sync/atomic"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/wire"
@@ -17,27 +18,40 @@ import (
 // An exchange is one request to a model, through all its attempts.
 type exchange struct {
 	transport *Transport
-	ctx       context.Context
-	req       *http.Request
+	caller    context.Context // the request's own
+	ctx       context.Context // the same, holding the exchange
+	req       *http.Request   // a copy, since the caller may reuse its own
 	next      func(*http.Request) (*http.Response, error)
 	at        endpoint
+	api       api
+	returned  atomic.Bool // the caller has its reply or its error
 
-	// These are set once the body is read.
+	// These are fixed before the first attempt.
 	raw, plain   []byte // the body as it came, and decompressed
 	decoded      *wire.Request
 	model        string // as the request names it
+	modelInPath  bool   // and not in the body
+	server       digest // the server and the credentials
+	account      digest // and the model
 	conversation *Conversation
+	given        winnow.Options // the host's, completed from the request
+	sideWarning  string         // for a request that is no part of its context's Conversation
 
-	// The keys of what is learned, each narrower than the one before. A limit
-	// that was inferred holds only under the reply limit that it was met with,
-	// since that may have been what was too large.
-	account digest // the server, the credentials and the model
-	replies digest // and the reply limit
-	thread  digest // and the conversation's opening message
+	lesson       lesson
+	keys         []lessonKey // where the next request will look for the lesson
+	warnedBefore []uint64    // as in the lesson of the request before
 
-	sent      [][]byte // the bodies so far
-	overflows int
-	unbound   bool // the provider has refused thinking
+	// evidence is a limit that holds for other conversations too, if the next
+	// attempt passes.
+	evidence limit
+
+	sent      []digest // of the bodies that were refused
+	shrinks   int      // refusals for size
+	unbound   bool     // the provider has refused thinking
+	repairing bool     // it has refused a history that is broken
+	tapped    bool     // the reply's body will call done
+
+	whole winnow.Report // for OnDone
 }
 
 // exchangeKey holds the exchange in the context of all that is done for it. A
@@ -45,33 +59,30 @@ type exchange struct {
 // been fitted, passes through any Transport.
 type exchangeKey struct{}
 
-// An attempt is a body to send.
-type attempt struct {
-	winnow.Result
-	options winnow.Options
-	body    []byte
-
-	// unfit says why the body is the request's own, unchanged.
-	unfit error
-}
-
 func (x *exchange) run() (*http.Response, error) {
+	if x.at.unreadable != "" {
+		return x.pass(x.req, fmt.Errorf("winnow cannot read %s", x.at.unreadable))
+	}
 	if signed(x.req) {
-		return x.pass(x.req.WithContext(x.ctx), errors.New("its body is signed; use Transport.Middleware ahead of the signer"))
+		return x.pass(x.req, errors.New("its body is signed; "+cmp.Or(x.api.signedAdvice, "use Transport.Middleware ahead of the signer")))
 	}
 	raw, tooLarge, err := readRequest(x.req, maxRequestBytes)
 	if err != nil {
 		return nil, err
 	}
 	if tooLarge != nil {
-		req := x.req.WithContext(x.ctx)
-		req.Body = tooLarge
-		return x.pass(req, fmt.Errorf("its body is larger than %d MiB", maxRequestBytes>>20))
+		x.req.Body = tooLarge
+		return x.pass(x.req, fmt.Errorf("its body is larger than %d MiB", maxRequestBytes>>20))
 	}
-	if err := x.decode(raw); err != nil {
+	err = x.decode(raw)
+	switch {
+	case errors.Is(err, errOtherService):
+		x.tapped = true // It is no request to a model, so there is nothing to report.
+		return x.next(withBody(x.ctx, x.req, raw))
+	case err != nil:
 		return x.pass(withBody(x.ctx, x.req, raw), err)
 	}
-	first, err := x.fit(x.options())
+	first, err := x.begin()
 	if err != nil {
 		return nil, err
 	}
@@ -82,90 +93,101 @@ func unchanged(cause error) string { return "the request was sent unchanged: " +
 
 // pass sends a request that could not be read as a history.
 func (x *exchange) pass(req *http.Request, cause error) (*http.Response, error) {
-	x.warn(unchanged(cause))
-	return x.next(req)
+	x.report(winnow.Report{Model: x.model, Warnings: x.transport.memory.unsaid(unchanged(cause))})
+	resp, err := x.next(req)
+	if err == nil && resp != nil && resp.Body != nil && resp.StatusCode == http.StatusOK && x.at.format != "" {
+		x.watch(resp, nil)
+	}
+	return resp, err
 }
 
-func (x *exchange) warn(warning string) {
-	x.transport.report(x.req.Context(), winnow.Report{Warnings: []string{warning}})
-}
+var errOtherService = errors.New("the request is for another service with the same path")
 
-func (x *exchange) decode(raw []byte) (err error) {
-	x.raw = raw
-	if x.plain, err = decompress(contentEncoding(x.req.Header), raw, maxRequestBytes); err != nil {
+func (x *exchange) decode(raw []byte) error {
+	encoding := contentEncoding(x.req.Header)
+	plain, err := decompress(encoding, raw, maxRequestBytes)
+	if err != nil {
 		return fmt.Errorf("its body cannot be read: %w", err)
 	}
-	if x.decoded, err = x.transport.decoder.Decode(x.at.format, x.plain); err != nil {
+	if x.api.commonPath && (gjson.GetBytes(plain, "model").Str == "" || !gjson.GetBytes(plain, "messages.0").Exists()) {
+		return errOtherService
+	}
+	x.raw, x.plain = raw, plain
+	if x.transport.NoServerTruncation {
+		for _, field := range x.api.truncationFields {
+			if gjson.GetBytes(x.plain, field).Exists() {
+				continue
+			}
+			x.plain, err = sjson.SetBytes(x.plain, field, false)
+			if err != nil {
+				return fmt.Errorf("its body cannot be read: %w", err)
+			}
+			x.raw = compress(encoding, x.plain)
+		}
+	}
+	x.decoded, err = x.transport.decoder.Decode(x.at.format, x.plain)
+	if err != nil {
 		return fmt.Errorf("its body cannot be read: %w", err)
 	}
+	x.model, x.modelInPath = cmp.Or(x.decoded.Model, x.at.model), x.decoded.Model == "" && x.at.model != ""
 	if x.decoded.Remote {
-		return errors.New("its history is kept on the server")
+		return errors.New("its history is kept on the server; " + cmp.Or(x.api.remoteAdvice, "send all of it to have it fitted"))
 	}
-	history := x.decoded.Messages
-
-	x.conversation, _ = x.ctx.Value(conversationKey{}).(*Conversation)
-	x.conversation = cmp.Or(x.conversation, &Conversation{})
-	x.conversation.keep(history)
-
-	x.model = cmp.Or(x.decoded.Model, x.at.model)
-	x.account = accountOf(x.req, x.at, x.model)
-	x.replies = hash(string(x.account[:]), strconv.Itoa(x.decoded.Reserve))
-	x.thread = x.replies
-	if i := slices.IndexFunc(history, func(m winnow.Message) bool { return m.Role != winnow.RoleSystem }); i >= 0 {
-		x.thread = hash(string(x.replies[:]), history[i].Ref())
-	}
+	x.decoded.Model = x.model
 	return nil
 }
 
-// options returns the caller's options, completed from the request and lowered
-// to the limits that have been learned.
-func (x *exchange) options() winnow.Options {
+// begin finds the request's conversation and makes the first attempt.
+func (x *exchange) begin() (*attempt, error) {
+	if err := x.join(); err != nil {
+		return nil, fmt.Errorf("winnowhttp: %w", err)
+	}
 	base := x.conversation.override(x.transport.Options)
 	base.Format, base.Model = x.at.format, cmp.Or(base.Model, x.model)
-	o := x.decoded.Options(base)
-	if o.State == nil && x.conversation.Session == nil {
-		o.State = x.transport.accounts.state(x.account)
+	x.given = x.decoded.Options(base)
+	x.server = serverOf(x.req, x.at)
+	x.account = hash(string(x.server[:]), x.at.model, x.model)
+	x.recollect()
+	if x.api.retryField != "" && x.hasKey(x.api.retryField) && gjson.GetBytes(x.plain, x.api.retryField).Str != "" {
+		return x.repeat()
 	}
-	return x.transport.accounts.limit(x.account, x.replies, x.thread).apply(o)
+
+	o := x.options()
+	forced := x.given.ForceCut || x.given.Compact
+	if forced && !x.lesson.forced {
+		o.ForceCut, o.Compact = x.given.ForceCut, x.given.Compact
+	}
+	order := x.conversation.compaction.Load()
+	if order != nil {
+		o.Compact, o.Focus = true, cmp.Or(order.focus, o.Focus)
+	}
+	a, err := x.fit(o)
+	if err != nil {
+		return nil, err
+	}
+	x.conversation.compaction.CompareAndSwap(order, nil)
+	x.lesson.forced = forced
+	a.options.ForceCut, a.options.Compact = false, false
+	a.Report.Warnings = x.firstWarnings(a)
+	x.remember()
+	return a, nil
 }
 
-// fit makes an attempt. Its error is one that the provider cannot judge.
-func (x *exchange) fit(o winnow.Options) (*attempt, error) {
-	a := &attempt{options: o, body: x.raw}
-	history, session := x.decoded.Messages, x.conversation.Session
-	strategy := x.transport.Strategy
-	if strategy == nil {
-		strategy = winnow.Auto{}
+// allowRepeat lets a request for another model find the cut of an attempt.
+func (x *exchange) allowRepeat(a *attempt) {
+	if x.api.retryField != "" && a.Report.Reduced {
+		x.transport.memory.keep(historyKeys(x.server, lineageOf(x.decoded.Messages).own), x.lesson)
 	}
+}
 
-	var err error
-	_, a.unfit = o.Resolved()
-	switch {
-	case a.unfit == nil && session == nil:
-		a.Result, err = winnow.ApplyStrategy(x.ctx, strategy, history, o)
-		x.transport.accounts.resize(x.account, maxStateBytes)
-	case a.unfit == nil:
-		a.Result, err = session.Fit(x.ctx, strategy, history, o)
-	case session != nil:
-		err = session.Sync(x.ctx, history)
+// repeat makes the attempt for a request that must be the same as an earlier
+// one, but for its model. It gets the cut which that one had, and no new one.
+func (x *exchange) repeat() (*attempt, error) {
+	o := x.options()
+	earlier := x.transport.memory.lesson(historyKeys(x.server, lineageOf(x.decoded.Messages).earlier))
+	if earlier.state != nil && o.State == x.lesson.state {
+		o.State = x.transport.memory.state(earlier.state, earlier.account)
 	}
-	var tooLarge *winnow.FitError
-	switch {
-	case x.ctx.Err() != nil:
-		return nil, context.Cause(x.ctx)
-	case errors.As(err, &tooLarge), errors.Is(err, winnow.ErrSummary):
-		a.unfit = err
-	case err != nil:
-		return nil, fmt.Errorf("winnowhttp: %w", err)
-	case a.unfit == nil:
-		var body []byte
-		if body, a.unfit = x.decoded.Encode(a.Messages); a.unfit == nil && !bytes.Equal(body, x.plain) {
-			a.body = compress(contentEncoding(x.req.Header), body)
-		}
-	}
-	if a.unfit != nil {
-		a.Messages = history
-		a.Report.Warnings = append(a.Report.Warnings, unchanged(a.unfit))
-	}
-	return a, nil
+	o.Budget = noBudget
+	return x.fit(o)
 }

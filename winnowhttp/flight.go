@@ -39,8 +39,9 @@ type flight struct {
 }
 
 // join returns the result of call, or of an equal call that is running or has
-// lately succeeded. Only the first to get a result is told of its cost.
-func (g *flights) join(ctx context.Context, key digest, call func(context.Context) (winnow.Summary, error)) (winnow.Summary, error) {
+// lately succeeded. Only the first to get a result is told of its cost. If ctx
+// ends first and nobody else waits, the call lingers if mayRetry says so.
+func (g *flights) join(ctx context.Context, key digest, mayRetry func() bool, call func(context.Context) (winnow.Summary, error)) (winnow.Summary, error) {
 	if err := ctx.Err(); err != nil {
 		return winnow.Summary{}, err
 	}
@@ -57,6 +58,9 @@ func (g *flights) join(ctx context.Context, key digest, call func(context.Contex
 		summary := f.summary
 		f.summary.Usage = winnow.Usage{}
 		return summary, f.err
+	}
+	if !mayRetry() {
+		g.abandon(key, f)
 	}
 	if f.waiters == 0 && g.running[key] == f {
 		f.timer = time.AfterFunc(linger, func() {

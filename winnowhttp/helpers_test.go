@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/testkit"
 	"github.com/winnow/winnow/wire"
 )
 
@@ -23,7 +24,17 @@ import (
 const (
 	chatURL     = "http://127.0.0.1/v1/chat/completions"
 	messagesURL = "http://127.0.0.1/v1/messages"
+	converseURL = "http://127.0.0.1/model/anthropic.claude-haiku-4-5/converse"
+	ollamaURL   = "http://127.0.0.1/api/chat"
 )
+
+// testSize returns the size for a quick run, or for a long one.
+func testSize(quick, long int) int {
+	if testkit.Long() {
+		return long
+	}
+	return quick
+}
 
 type object = map[string]any
 
@@ -92,6 +103,7 @@ type rig struct {
 	mu      sync.Mutex
 	sent    []string
 	reports []winnow.Report
+	done    []winnow.Report
 }
 
 type handler func(w http.ResponseWriter, r *http.Request, body string)
@@ -112,6 +124,11 @@ func newRig(t testing.TB, opts winnow.Options, handle handler) *rig {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.reports = append(g.reports, r)
+	}
+	g.OnDone = func(_ context.Context, r winnow.Report) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.done = append(g.done, r)
 	}
 	g.Base = roundTripper(func(r *http.Request) (*http.Response, error) {
 		var body []byte
@@ -176,6 +193,12 @@ func (g *rig) fail(req *http.Request) error {
 	resp, err := g.RoundTrip(req) //nolint:bodyclose // there must be none
 	require.Nil(g.t, resp)
 	return err
+}
+
+// postIn is post for a Conversation, which may be nil.
+func (g *rig) postIn(c *Conversation, url, body string) (int, string) {
+	g.t.Helper()
+	return g.do(g.request(NewContext(g.t.Context(), c), url, body))
 }
 
 func (g *rig) last() string { return g.sent[len(g.sent)-1] }

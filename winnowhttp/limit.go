@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/winnow/winnow"
-	"github.com/winnow/winnow/internal/models"
 )
 
 const (
@@ -41,9 +40,6 @@ func (l limit) apply(o winnow.Options) winnow.Options {
 		return o
 	}
 	lower := func(prompt, reserve int) {
-		if o.Window == 0 { // A window in the options sets the model's input cap aside.
-			prompt = least(prompt, models.Lookup(o.Model).InputCap)
-		}
 		if w, r := room(o); w == 0 || prompt < w-r {
 			o.Window, o.Reserve = prompt+reserve, reserve
 		}

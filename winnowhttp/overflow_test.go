@@ -24,7 +24,33 @@ const (
 	unbound   = `{"error":{"message":"messages.1.content.0: Invalid ` + "`signature` in `thinking`" + ` block. The block is bound to a different conversation."}}`
 )
 
-var wordings = map[string]overflow{
+// figures are those of an overflow.
+type figures struct {
+	limit, prompt int
+	promptOnly    bool
+}
+
+func figuresIn(body string) (figures, bool) {
+	v, ok := overflowIn(readRefusal(body))
+	return figures{v.limit, v.prompt, v.promptOnly}, ok
+}
+
+var wordings = map[string]figures{
+	"Range of input length should be [1, 129024]":                         {129024, 0, true},
+	"Your request exceeded model token limit: 262144 (requested: 291351)": {262144, 0, false},
+	"Prompt too long":                                                                                                        {},
+	"Prompt exceeds max length":                                                                                              {},
+	"tokens in request more than max tokens allowed":                                                                         {},
+	"invalid params, context window exceeds limit (2013)":                                                                    {},
+	"The input (9000 tokens) is longer than the model's context length (8192 tokens).":                                       {8192, 9000, false},
+	"Requested token count exceeds the model's maximum context length of 131072 tokens":                                      {131072, 0, false},
+	"Input length (9000) exceeds model's maximum context length (8192).":                                                     {8192, 0, false},
+	"litellm.ContextWindowExceededError: Context Window exceeded for given call":                                             {},
+	"Input length 9000 exceeds the maximum allowed input length of 8192 tokens.":                                             {8192, 9000, true},
+	"input length (9000 tokens) exceeds the model's maximum context length (8192 tokens)":                                    {8192, 9000, false},
+	"prompt too long; exceeded max context length by 100 tokens":                                                             {},
+	"However, the model's context length is only 8192 tokens":                                                                {8192, 0, false},
+	"prompt token count of 9000 exceeds the limit of 8192":                                                                   {8192, 9000, true},
 	"prompt is too long: 210000 tokens > 200000 maximum":                                                                     {200000, 210000, false},
 	"input length and `max_tokens` exceed context limit: 190000 + 20000 > 200000, decrease input length":                     {200000, 190000, false},
 	"This model's maximum context length is 8192 tokens. However, your messages resulted in 9000 tokens.":                    {8192, 9000, false},
@@ -50,26 +76,27 @@ func TestOverflowWordings(t *testing.T) {
 	for text, want := range wordings {
 		direct := marshal(object{"error": object{"message": text}})
 		for _, body := range []string{text, direct, marshal(object{"error": object{"metadata": object{"raw": direct}}})} {
-			got, ok := overflowIn(body)
+			got, ok := figuresIn(body)
 			assert.True(t, ok, body)
 			assert.Equal(t, want, got, body)
 		}
 	}
-	got, ok := overflowIn(`{"error":{"type":"exceed_context_size_error","n_prompt_tokens":5000,"n_ctx":4096}}`)
+	got, ok := figuresIn(`{"error":{"type":"exceed_context_size_error","n_prompt_tokens":5000,"n_ctx":4096}}`)
 	assert.True(t, ok)
-	assert.Equal(t, overflow{limit: 4096, prompt: 5000}, got)
+	assert.Equal(t, figures{limit: 4096, prompt: 5000}, got)
 
 	for _, text := range []string{
 		"Too many tokens, please wait before trying again.",
 		"Limit 6000 tokens per minute (TPM). Please reduce the length of the messages.",
 		`{"type":"request_too_large","message":"Request exceeds the maximum allowed number of bytes."}`,
+		`{"detail":[{"msg":"Field required","input":{"content":"maximum context length is 4097 tokens"}}]}`,
 		"max_tokens: 90000 > 64000, which is the maximum allowed number of output tokens",
 	} {
-		_, ok := overflowIn(text)
+		_, ok := figuresIn(text)
 		assert.False(t, ok, text)
 	}
 	for host, want := range map[string]bool{"api.cerebras.ai": true, "127.0.0.1": false} {
-		_, ok := overflowOf(httptest.NewRequest(http.MethodPost, "https://"+host, nil), "")
+		_, ok := overflowOf(httptest.NewRequest(http.MethodPost, "https://"+host, nil), refusal{})
 		assert.Equal(t, want, ok, host)
 	}
 }
@@ -78,7 +105,7 @@ func TestRecordedRefusals(t *testing.T) {
 	data, err := os.ReadFile(filepath.Join(testkit.Corpus(t), "requests", "rejected.jsonl"))
 	require.NoError(t, err)
 	for line := range strings.Lines(string(data)) {
-		_, ok := overflowIn(gjson.Get(line, "error").Raw)
+		_, ok := figuresIn(gjson.Get(line, "error").String())
 		assert.Equal(t, strings.Contains(line, "MASSIVE_TEXT"), ok, gjson.Get(line, "error").Str)
 	}
 }
@@ -88,7 +115,7 @@ func FuzzOverflowIn(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		v, _ := overflowIn(text)
+		v, _ := overflowIn(readRefusal(text))
 		require.GreaterOrEqual(t, min(v.limit, v.prompt), 0)
 		ceiling := v.ceiling(1000, winnow.Options{Reserve: 100})
 		require.True(t, ceiling > 0 && ceiling < 1000, ceiling)
@@ -130,17 +157,17 @@ func limited(t *testing.T, window, percent int, wording string) handler {
 }
 
 func TestAnOverflowIsRetriedAndItsLimitRemembered(t *testing.T) {
-	const figures = "prompt is too long: <N> tokens > <M> maximum"
+	const both = "prompt is too long: <N> tokens > <M> maximum"
 	for _, tc := range []struct {
 		name, model, wording string
 		percent              int
 		options              winnow.Options
 	}{
-		{"both figures", "gpt-4o", figures, 130, winnow.Options{}},
-		{"a count far from ours", "gpt-4o", figures, 400, winnow.Options{}},
-		{"an unknown model", "mystery-7b", figures, 130, winnow.Options{}},
-		{"a budget that is too large", "gpt-4o", figures, 130, winnow.Options{Budget: 50_000}},
-		{"a reserve above the limit", "gpt-4o", figures, 130, winnow.Options{Reserve: 16_000}},
+		{"both figures", "gpt-4o", both, 130, winnow.Options{}},
+		{"a count far from ours", "gpt-4o", both, 400, winnow.Options{}},
+		{"an unknown model", "mystery-7b", both, 130, winnow.Options{}},
+		{"a budget that is too large", "gpt-4o", both, 130, winnow.Options{Budget: 50_000}},
+		{"a reserve above the limit", "gpt-4o", both, 130, winnow.Options{Reserve: 16_000}},
 		{"a limit on the prompt", "gpt-4o", "configured limit of <M> tokens. Your messages resulted in <N>", 130, winnow.Options{Reserve: 11_900}},
 		{"the limit alone", "gpt-4o", "maximum context length is <M> tokens", 130, winnow.Options{}},
 		{"no figures", "gpt-4o", noFigures, 130, winnow.Options{}},
@@ -148,11 +175,11 @@ func TestAnOverflowIsRetriedAndItsLimitRemembered(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			g := newRig(t, tc.options, limited(t, 12_000, tc.percent, tc.wording))
-			for rounds := 20; rounds < 60; rounds++ {
+			for rounds := 20; rounds < 40; rounds++ {
 				status, _ := g.post(chatURL, chatBody(tc.model, "Read the log.", rounds))
 				require.Equal(t, http.StatusOK, status)
 			}
-			assert.Len(t, g.sent, 41)
+			assert.Len(t, g.sent, 21)
 			assert.Contains(t, g.warnings(), "context overflow")
 		})
 	}
@@ -202,45 +229,6 @@ func TestAGzippedRefusalIsRead(t *testing.T) {
 	_, reply := g.post(chatURL, chat(60))
 	assert.Len(t, g.sent, 3)
 	assert.Equal(t, string(compress("gzip", []byte(noFigures))), reply)
-}
-
-func TestWhoALimitAppliesTo(t *testing.T) {
-	const image = `{"type":"image_url","image_url":{"url":"https://example.com/chart.png"}}`
-	withImage := strings.Replace(chat(20), `"Read the log."`, "["+image+"]", 1)
-	other := chatBody("gpt-4o", "Another task.", 20)
-	for _, tc := range []struct {
-		name, refused, next string
-		change              func(*http.Request)
-		cut                 bool
-	}{
-		{name: "another conversation", refused: chat(20), next: other, cut: true},
-		{name: "another request id", refused: chat(20), next: other, cut: true, change: func(r *http.Request) { r.Header.Set("Idempotency-Key", "2") }},
-		{name: "another key", refused: chat(20), next: chat(20), change: func(r *http.Request) { r.Header.Set("Authorization", "Bearer key-2") }},
-		{name: "a key in the query", refused: chat(20), next: chat(20), change: func(r *http.Request) { r.URL.RawQuery = "key=2" }},
-		{name: "another server", refused: chat(20), next: chat(20), change: func(r *http.Request) { r.URL.Host = "127.0.0.2" }},
-		{name: "another reply limit", refused: chat(20), next: strings.Replace(other, `"max_tokens":500`, `"max_tokens":50`, 1)},
-		{name: "a conversation beside a server tool's", refused: strings.Replace(chat(20), "{", `{"tools":[{"type":"web_search"}],`, 1), next: other},
-		{name: "another model", refused: chat(20), next: chatBody("gpt-4.1", "Read the log.", 20)},
-		{name: "an image's own conversation", refused: withImage, next: withImage + " ", cut: true},
-		{name: "a conversation beside an image's", refused: withImage, next: other},
-	} {
-		t.Run(tc.name, func(t *testing.T) {
-			refusals := 0
-			g := newRig(t, winnow.Options{}, func(w http.ResponseWriter, r *http.Request, body string) {
-				if refusals++; refusals == 1 {
-					refuse(400, noFigures)(w, r, body)
-				}
-			})
-			g.post(chatURL, tc.refused)
-			req := g.request(t.Context(), chatURL, tc.next)
-			if tc.change != nil {
-				tc.change(req)
-			}
-			g.do(req)
-			assert.Equal(t, tc.cut, g.last() != tc.next)
-			assert.Equal(t, tc.cut, g.lastReport().Budget < 12_000)
-		})
-	}
 }
 
 func TestAnOverflowInAStreamLowersTheNextBudget(t *testing.T) {

@@ -27,7 +27,8 @@ const maxThinkingTokens = 8192
 // Transport it returns an error.
 //
 // If the request is cancelled, its summary goes on for ten seconds, so that a
-// retry of the request can join it rather than pay for it again.
+// retry of the request can join it rather than pay for it again. A summary that
+// is made in the background outlives the request that started it.
 func Summarizer(model string) func(context.Context, winnow.SummaryRequest) (winnow.Summary, error) {
 	return func(ctx context.Context, req winnow.SummaryRequest) (winnow.Summary, error) {
 		x, ok := ctx.Value(exchangeKey{}).(*exchange)
@@ -36,14 +37,17 @@ func Summarizer(model string) func(context.Context, winnow.SummaryRequest) (winn
 		}
 		client := x.client(cmp.Or(model, x.model), req.MaxTokens)
 		key := hash(string(x.account[:]), client.Model, req.System, req.Prompt, strconv.Itoa(req.MaxTokens))
-		return x.transport.flights.join(ctx, key, func(ctx context.Context) (winnow.Summary, error) {
+		// Only a request that is still waiting for the summary can be retried.
+		mayRetry := func() bool { return !x.returned.Load() }
+		return x.transport.flights.join(ctx, key, mayRetry, func(ctx context.Context) (winnow.Summary, error) {
 			return client.Summarize(ctx, req)
 		})
 	}
 }
 
 // client returns a client whose requests go where the exchange's own does. It
-// works on a copy of the request, which the caller may reuse once it has given up.
+// may be called after the exchange has ended, so it reads only what is fixed
+// before the first attempt.
 func (x *exchange) client(model string, maxTokens int) llm.Client {
 	template := x.req.Clone(context.Background())
 	for name := range template.Header {
@@ -62,15 +66,13 @@ func (x *exchange) client(model string, maxTokens int) llm.Client {
 		template.URL.RawQuery = query.Encode()
 	}
 
-	// These fields say which version of the API is spoken, or where the
-	// conversation may be sent.
 	carried := map[string]string{}
-	for _, name := range []string{"anthropic_version", "inference_geo", "provider"} {
+	for _, name := range x.api.carried {
 		if field := gjson.GetBytes(x.plain, name); field.Exists() {
 			carried[name] = field.Raw
 		}
 	}
-	omitModel, next := x.at.model != "" && x.decoded.Model == "", x.next
+	omitModel, next := x.modelInPath, x.next
 	send := func(req *http.Request) (*http.Response, error) {
 		body, err := io.ReadAll(req.Body)
 		err = errors.Join(err, req.Body.Close())
@@ -91,7 +93,7 @@ func (x *exchange) client(model string, maxTokens int) llm.Client {
 	}
 
 	// The request's own reply limit is one that the server is known to take.
-	_, reserve := room(x.options())
+	_, reserve := room(x.given)
 	return llm.Client{
 		BaseURL: template.URL.String(), Header: template.Header, Format: x.at.format, Model: cmp.Or(model, "default"),
 		HTTPClient:     &http.Client{Transport: roundTripper(send)},

@@ -79,7 +79,7 @@ func TestASummaryGoesWhereTheRequestGoes(t *testing.T) {
 			req.Header.Set("Accept-Encoding", "gzip")
 			g.do(req)
 			assert.Contains(t, g.last(), "Tides so far.")
-			assert.Empty(t, g.warnings())
+			assert.Subset(t, []string{noCacheMarks}, g.lastReport().Warnings)
 		})
 	}
 }

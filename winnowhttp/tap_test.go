@@ -17,81 +17,99 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/reply"
 	"github.com/winnow/winnow/internal/testkit"
 )
 
-// lesson is what a tap learned.
-type lesson struct {
+// findings is what a tap learned.
+type findings struct {
 	bills     []int
 	overflows []overflow
 }
 
-func (l *lesson) tap(format winnow.Format, encoding string, body io.Reader) *tap {
+func (l *findings) tap(format winnow.Format, encoding string, body io.Reader) *tap {
 	resp := &http.Response{Header: http.Header{"Content-Encoding": {encoding}}, Body: io.NopCloser(body)}
-	return newTap(resp, format, func(v overflow) { l.overflows = append(l.overflows, v) }, func(n int) { l.bills = append(l.bills, n) })
+	overflowed := func(v overflow) {
+		v.wording = ""
+		l.overflows = append(l.overflows, v)
+	}
+	return newTap(resp, format, overflowed, func(s reply.Status) {
+		if s.Prompt > 0 && !s.Summed {
+			l.bills = append(l.bills, s.Prompt)
+		}
+	})
 }
 
 // learnFrom reads a body whole, a byte at a time and gzipped, and requires
 // that it passes intact and teaches the same each way.
-func learnFrom(t *testing.T, format winnow.Format, body []byte) lesson {
-	var lessons [3]lesson
+func learnFrom(t *testing.T, format winnow.Format, body []byte) findings {
+	var found [3]findings
 	for i, way := range []struct {
 		encoding string
 		wrap     func(io.Reader) io.Reader
 	}{{"", iotest.DataErrReader}, {"", iotest.OneByteReader}, {"gzip", iotest.HalfReader}} {
 		sent := compress(way.encoding, body)
-		tap := lessons[i].tap(format, way.encoding, way.wrap(bytes.NewReader(sent)))
+		tap := found[i].tap(format, way.encoding, way.wrap(bytes.NewReader(sent)))
 		require.Equal(t, string(sent), string(must(io.ReadAll(tap))))
 		require.NoError(t, tap.Close())
-		require.Equal(t, lessons[0], lessons[i])
+		require.Equal(t, found[0], found[i])
 	}
-	return lessons[0]
+	return found[0]
 }
 
 var replies = []struct {
 	format winnow.Format
 	body   string
-	want   lesson
+	want   findings
 }{
-	{winnow.FormatOpenAIChat, `{"usage":{"prompt_tokens":9}}`, lesson{bills: []int{9}}},
-	{winnow.FormatOpenAIChat, "data: {\"usage\":null}\r\n\r\ndata:{\"usage\":{\"prompt_tokens\":9}}\r\n\r\ndata: [DONE]", lesson{bills: []int{9}}},
-	{winnow.FormatOpenAIChat, "data: {\"choices\":[]}\n\ndata: [DONE]\n\n", lesson{}},
-	{winnow.FormatOpenAIChat, `{"usage":{"prompt_tokens":9`, lesson{}},
-	{winnow.FormatOpenAIChat, `data: {"choices":[{"delta":{"content":"error\": prompt is too long"}}],"error":null}`, lesson{}},
-	{winnow.FormatOpenAIChat, `data: {"error":{"message":"maximum context length is 80 tokens"}}`, lesson{overflows: []overflow{{limit: 80}}}},
-	{winnow.FormatOpenAIChat, `data: {"error":{"message":"overloaded"}}`, lesson{}},
-	{winnow.FormatOpenAIChat, noFigures, lesson{overflows: []overflow{{}}}},
-	{winnow.FormatGemini, `[{"usageMetadata":{"promptTokenCount":7}},` + "\n" + `{"usageMetadata":{"promptTokenCount":9}}]`, lesson{bills: []int{9}}},
+	{winnow.FormatOpenAIChat, `{"usage":{"prompt_tokens":9}}`, findings{bills: []int{9}}},
+	{winnow.FormatOpenAIChat, "data: {\"usage\":null}\r\n\r\ndata:{\"usage\":{\"prompt_tokens\":9}}\r\n\r\ndata: [DONE]", findings{bills: []int{9}}},
+	{winnow.FormatOpenAIChat, "data: {\"choices\":[]}\n\ndata: [DONE]\n\n", findings{}},
+	{winnow.FormatOpenAIChat, `{"usage":{"prompt_tokens":9`, findings{}},
+	{winnow.FormatOpenAIChat, `data: {"choices":[{"delta":{"content":"error\": prompt is too long"}}],"error":null}`, findings{}},
+	{winnow.FormatOpenAIChat, `data: {"error":{"message":"maximum context length is 80 tokens"}}`, findings{overflows: []overflow{{limit: 80}}}},
+	{winnow.FormatOpenAIChat, `data: {"error":{"message":"overloaded"}}`, findings{}},
+	{winnow.FormatOpenAIChat, noFigures, findings{overflows: []overflow{{}}}},
+	{winnow.FormatOpenAIChat, `data: {"choices":[{"usage":{"prompt_tokens":9}}]}`, findings{bills: []int{9}}},
+	{
+		winnow.FormatOpenAIChat,
+		`data: {"choices":[{"finish_reason":"model_context_window_exceeded"}]}` + "\n\n" + `data: {"usage":{"prompt_tokens":90,"completion_tokens":10}}`,
+		findings{[]int{90}, []overflow{{limit: 100, prompt: 90}}},
+	},
+	{winnow.FormatOllama, `{"done":false}` + "\n" + `{"done":true,"prompt_eval_count":9}` + "\n", findings{bills: []int{9}}},
+	{winnow.FormatOllama, `{"done":false}` + "\n" + `{"error":"the prompt is longer than the context length"}`, findings{overflows: []overflow{{}}}},
+	{winnow.FormatBedrockConverse, `{"usage":{"inputTokens":2,"cacheReadInputTokens":3,"cacheWriteInputTokens":4}}`, findings{bills: []int{9}}},
+	{winnow.FormatGemini, `[{"usageMetadata":{"promptTokenCount":7}},` + "\n" + `{"usageMetadata":{"promptTokenCount":9}}]`, findings{bills: []int{9}}},
 	{
 		winnow.FormatAnthropic,
 		`data: {"message":{"usage":{"input_tokens":2,"cache_read_input_tokens":3,"cache_creation_input_tokens":4}}}` + "\n\n" +
 			`data: {"usage":{"input_tokens":2,"output_tokens":5,"server_tool_use":{"web_search_requests":0}}}`,
-		lesson{bills: []int{9}},
+		findings{bills: []int{9}},
 	},
-	{winnow.FormatAnthropic, `{"usage":{"input_tokens":90,"server_tool_use":{"web_search_requests":1}}}`, lesson{}},
+	{winnow.FormatAnthropic, `{"usage":{"input_tokens":90,"server_tool_use":{"web_search_requests":1}}}`, findings{}},
 	{
 		winnow.FormatAnthropic,
 		`data: {"message":{"usage":{"input_tokens":70}}}` + "\n" + `data: {"usage":{"iterations":[{"type":"compaction","input_tokens":70},{"type":"message","input_tokens":9}]}}`,
-		lesson{},
+		findings{},
 	},
-	{winnow.FormatAnthropic, `{"usage":{"input_tokens":9,"iterations":[{"type":"message","input_tokens":9}]}}`, lesson{bills: []int{9}}},
+	{winnow.FormatAnthropic, `{"usage":{"input_tokens":9,"iterations":[{"type":"message","input_tokens":9}]}}`, findings{bills: []int{9}}},
 	{
 		winnow.FormatAnthropic, `{"stop_reason":"model_context_window_exceeded","usage":{"input_tokens":90,"output_tokens":10}}`,
-		lesson{[]int{90}, []overflow{{limit: 100, prompt: 90}}},
+		findings{[]int{90}, []overflow{{limit: 100, prompt: 90}}},
 	},
 	{
 		winnow.FormatAnthropic,
 		`data: {"message":{"stop_reason":null,"usage":{"input_tokens":90}}}` + "\n" + `data: {"delta":{"stop_reason":"model_context_window_exceeded"},"usage":{"output_tokens":10}}`,
-		lesson{[]int{90}, []overflow{{limit: 100, prompt: 90}}},
+		findings{[]int{90}, []overflow{{limit: 100, prompt: 90}}},
 	},
-	{winnow.FormatOpenAIResponses, `data: {"response":{"error":null,"usage":{"input_tokens":9}}}`, lesson{bills: []int{9}}},
-	{winnow.FormatOpenAIResponses, `{"output":[{"type":"web_search_call"}],"usage":{"input_tokens":90}}`, lesson{}},
+	{winnow.FormatOpenAIResponses, `data: {"response":{"error":null,"usage":{"input_tokens":9}}}`, findings{bills: []int{9}}},
+	{winnow.FormatOpenAIResponses, `{"output":[{"type":"web_search_call"}],"usage":{"input_tokens":90}}`, findings{}},
 	{
 		winnow.FormatOpenAIResponses,
 		`data: {"type":"error","code":"context_length_exceeded"}` + "\n\n" + `data: {"type":"response.failed","response":` + noFigures + `}`,
-		lesson{overflows: []overflow{{}}},
+		findings{overflows: []overflow{{}}},
 	},
-	{winnow.FormatOpenAIResponses, `data: {"type":"response.failed","response":` + noFigures + `}`, lesson{overflows: []overflow{{}}}},
+	{winnow.FormatOpenAIResponses, `data: {"type":"response.failed","response":` + noFigures + `}`, findings{overflows: []overflow{{}}}},
 }
 
 func TestWhatRepliesTeach(t *testing.T) {
@@ -116,26 +134,28 @@ func TestRecordedReplies(t *testing.T) {
 		file := gjson.Get(line, "file").Str
 		format, _, _ := strings.Cut(file, ".")
 		body := must(os.ReadFile(filepath.Join(dir, file)))
-		want := lesson{bills: []int{int(gjson.Get(line, "input_tokens").Int())}}
+		want := findings{bills: []int{int(gjson.Get(line, "input_tokens").Int())}}
 		if bytes.Contains(body, []byte(`"web_search_call"`)) {
-			want = lesson{}
+			want = findings{}
 		}
 		assert.Equal(t, want, learnFrom(t, winnow.Format(format), body), file)
 	}
 }
 
-func TestATapHoldsABoundedAmount(t *testing.T) {
-	huge := strings.Repeat("x", 3*maxTapBytes)
-	for opening, want := range map[string][]int{"data:": {9}, "{": nil} {
-		var l lesson
-		tap := l.tap(winnow.FormatOpenAIChat, "", strings.NewReader(opening+huge+"\n\ndata: {\"usage\":{\"prompt_tokens\":9}}\n\n"))
-		buffer := make([]byte, 64<<10)
-		for err := error(nil); err == nil; {
-			_, err = tap.Read(buffer)
-			require.LessOrEqual(t, len(tap.held), maxTapBytes)
-		}
+func TestATapSkipsWhatIsTooLargeToHold(t *testing.T) {
+	huge := strings.Repeat("x", maxTapBytes)
+	for body, want := range map[string][]int{
+		"data: " + huge + "\n\n" + `data: {"usage":{"prompt_tokens":9}}`: {9},
+		`{"usage":{"prompt_tokens":9},"text":"` + huge + `"}`:            nil,
+	} {
+		var l findings
+		must(io.Copy(io.Discard, l.tap(winnow.FormatOpenAIChat, "", strings.NewReader(body))))
 		assert.Equal(t, want, l.bills)
 	}
+
+	tap := new(findings).tap(winnow.FormatOpenAIChat, "gzip", strings.NewReader(huge+huge))
+	must(io.CopyN(io.Discard, tap, 2*maxTapBytes))
+	assert.Len(t, tap.compressed, maxTapBytes)
 }
 
 // A read that waited for more than has arrived would deadlock the bubble.

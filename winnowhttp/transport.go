@@ -4,19 +4,19 @@
 //	client := &http.Client{Transport: &winnowhttp.Transport{}}
 //
 // The loop keeps its whole history and sends it every time. The [Transport]
-// knows Anthropic's Messages, OpenAI's Chat Completions and Responses, and
-// Gemini's generateContent by the end of their paths, on any host, and rewrites
-// the history alone. Other requests pass through.
+// knows Anthropic's Messages, OpenAI's Chat Completions and Responses, Gemini's
+// generateContent, Bedrock's Converse and Ollama's chat by the end of their
+// paths, on any host, and rewrites the history alone. A request that needs no
+// cut goes out byte for byte, and so does every other kind of request.
 //
 // For an SDK that signs its requests, use [Transport.Middleware]. To summarise
 // with the request's own provider, see [Summarizer]. To give one conversation
-// its own options or a durable record, or to recall what was left out, see
-// [Conversation].
+// its own options or a durable record, to compact it now, or to recall what was
+// left out, see [Conversation].
 package winnowhttp
 
 import (
 	"context"
-	"log/slog"
 	"net/http"
 
 	"github.com/winnow/winnow"
@@ -28,10 +28,17 @@ import (
 // conversations, and should be reused, since it learns from the usage in
 // replies and from overflows. Set its fields before its first request.
 //
-// If the provider says that a prompt is too large, the Transport cuts deeper
-// and tries again, at most twice. If it refuses thinking that was made on
+// The provider judges what is valid: a history is repaired only along with a
+// cut, under strict rules, or after the provider has refused it. If the provider
+// says that a request has too many tokens, bytes or images, the Transport cuts
+// deeper and tries again, at most twice. If it refuses thinking that was made on
 // another prefix, the Transport cuts and tries once more. Otherwise the caller
 // gets the provider's reply as it came, and a stream as it arrives.
+//
+// What a reply teaches holds for its own conversation: that of its
+// [Conversation] or, without one, the requests that extend its history. A window
+// that the provider stated, and that a retry then confirmed, holds for an hour
+// for the others with the same server, credentials and model.
 //
 // A request that cannot be read or cannot fit, is signed, or names an unknown
 // model goes out unchanged, with a warning. An error of the session's store or
@@ -44,18 +51,40 @@ type Transport struct {
 	Strategy winnow.Strategy
 
 	// Options apply to every request. The request itself gives the format, and
-	// the model, the tools and the reserve unless they are set here. With no
-	// State, the Transport keeps one for each server, credential and model.
+	// the model, the tools and the reserve unless they are set here. ForceCut
+	// and Compact apply once to each conversation.
+	//
+	// With no State, the Transport keeps cuts apart by server, credentials and
+	// model, and corrects each conversation's estimates by its own usage. A
+	// State that is set here shares both among all requests.
 	Options winnow.Options
+
+	// MaxStateBytes bounds the cuts that the Transport remembers, for all
+	// credentials together. What was used longest ago goes first, and a
+	// conversation that loses its cut gets a warning. The default is 256 MiB.
+	MaxStateBytes int
+
+	// NoServerTruncation makes Ollama refuse a prompt that is too large, which
+	// the Transport can then cut, where it would drop old messages in silence.
+	// It adds "truncate" and "shift", both false, to a body that lacks them.
+	NoServerTruncation bool
 
 	// OnReport, if set, is called with the request's context before each
 	// attempt to send it, and again if anything goes wrong afterwards. Calls may
-	// overlap. Without it, the reports' warnings go to [slog.Default].
+	// overlap. Without it, the reports' warnings go to [slog.Default]. A warning
+	// that would repeat at each request is given once.
 	OnReport func(ctx context.Context, report winnow.Report)
 
-	decoder  wire.Decoder
-	accounts accounts
-	flights  flights
+	// OnDone, if set, is called once for each request to a model, with its
+	// context: when a successful reply has been read to its end or closed, or
+	// else as the request fails. The report is that of the last attempt, with the
+	// Usage, Elapsed, Cut and Warnings of them all, and with Billed and Cached if
+	// the reply gave them. Calls may overlap.
+	OnDone func(ctx context.Context, report winnow.Report)
+
+	decoder wire.Decoder
+	memory  memory
+	flights flights
 }
 
 // RoundTrip fits the request, if it is for a model, and sends it with Base.
@@ -71,9 +100,16 @@ func (t *Transport) Middleware(req *http.Request, next func(*http.Request) (*htt
 	if !ok || req.Context().Value(exchangeKey{}) != nil {
 		return next(req)
 	}
-	x := &exchange{transport: t, req: req, next: next, at: at}
-	x.ctx = context.WithValue(req.Context(), exchangeKey{}, x)
-	return x.run()
+	t.memory.open(t.MaxStateBytes)
+	x := &exchange{transport: t, caller: req.Context(), next: next, at: at, api: apis[at.format]}
+	x.ctx = context.WithValue(x.caller, exchangeKey{}, x)
+	x.req = req.Clone(x.ctx)
+	resp, err := x.run()
+	x.returned.Store(true)
+	if !x.tapped {
+		x.done()
+	}
+	return resp, err
 }
 
 // CloseIdleConnections ends the summaries that no request is waiting for, and
@@ -90,14 +126,4 @@ func (t *Transport) base() http.RoundTripper {
 		return http.DefaultTransport
 	}
 	return t.Base
-}
-
-func (t *Transport) report(ctx context.Context, report winnow.Report) {
-	if t.OnReport != nil {
-		t.OnReport(ctx, report)
-		return
-	}
-	for _, warning := range report.Warnings {
-		slog.WarnContext(ctx, "winnow: "+warning)
-	}
 }

@@ -36,11 +36,14 @@ func TestEndpoints(t *testing.T) {
 		vertex + "anthropic/models/claude-opus-5@1:streamRawPredict":    "anthropic claude-opus-5@1",
 		"/model/us.anthropic.claude-opus-5-v1%3A0/invoke":               "anthropic us.anthropic.claude-opus-5-v1:0",
 		"/model/arn%3Ax%2Fanthropic.claude/invoke-with-response-stream": "anthropic arn:x/anthropic.claude",
+		"/model/amazon.nova-pro-v1%3A0/converse-stream":                 "bedrock-converse amazon.nova-pro-v1:0",
+		"/model/arn%3Ax%2Fprofile/converse":                             "bedrock-converse arn:x/profile",
+		"/api/chat":                                                     "ollama ",
 
 		"/v1/messages/count_tokens": "", "/v1/messages/batches": "", "/v1/threads/t/messages": "", "/v1/embeddings": "",
 		"/v1/responses/compact": "", "/v1/responses/input_tokens": "", "/v1/completions": "",
 		"/v1beta/models/gemini-3:countTokens": "", "/v1beta/models/gemini-3:batchGenerateContent": "",
-		vertex + "anthropic/models/count-tokens:rawPredict": "", "/model/amazon.titan/invoke": "", "/model/anthropic.claude/converse": "",
+		vertex + "anthropic/models/count-tokens:rawPredict": "", "/model/amazon.titan/invoke": "", "/api/generate": "", "/crm/interactions": "",
 	} {
 		got := ""
 		if at, ok := endpointOf(httptest.NewRequest(http.MethodPost, path, strings.NewReader("{}"))); ok {
@@ -166,18 +169,25 @@ func TestWhatCannotBeFittedGoesOutUnchangedWithAWarning(t *testing.T) {
 		{warning: "leaves no room", body: chat(20), options: winnow.Options{Window: 400}},
 		{warning: "signed", body: chat(20), options: winnow.Options{Budget: 3000}, header: http.Header{"Authorization": {"AWS4-HMAC-SHA256 Credential=x"}}},
 		{warning: "signed", body: chat(20), options: winnow.Options{Budget: 3000}, header: http.Header{"Content-Digest": {"sha-256=:x:"}}},
+		{warning: "winnowaws", url: converseURL, body: "{}", header: http.Header{"Authorization": {"AWS4-HMAC-SHA256 Credential=x"}}},
+		{warning: "Interactions", url: "http://127.0.0.1/v1beta/interactions", body: `{"model":"gemini-3-pro","input":"hi"}`},
+		{warning: "ARN", url: "http://127.0.0.1/model/arn%3Aaws%3Abedrock%3Ar%3A1%3Aapplication-inference-profile%2Fa1/invoke", body: thinkingBody("", 1)},
+		{warning: "DisableThread", url: messagesURL, body: strings.Replace(thinkingBody("claude-opus-5", 1), "{", `{"thread":{"type":"continue"},`, 1)},
 		{warning: "kept on the server", url: "http://127.0.0.1/v1/responses", body: `{"model":"gpt-5","previous_response_id":"r","input":"go on"}`},
 	} {
 		t.Run(tc.warning, func(t *testing.T) {
 			g := newRig(t, tc.options, refuse(http.StatusTeapot, "judged"))
-			req := g.request(t.Context(), cmp.Or(tc.url, chatURL), tc.body)
-			maps.Copy(req.Header, tc.header)
-			status, reply := g.do(req)
-			assert.Equal(t, http.StatusTeapot, status)
-			assert.Equal(t, "judged", reply)
-			assert.Equal(t, []string{tc.body}, g.sent)
-			assert.Contains(t, g.warnings(), "sent unchanged")
+			for range 2 {
+				req := g.request(t.Context(), cmp.Or(tc.url, chatURL), tc.body)
+				maps.Copy(req.Header, tc.header)
+				status, reply := g.do(req)
+				assert.Equal(t, http.StatusTeapot, status)
+				assert.Equal(t, "judged", reply)
+			}
+			assert.Equal(t, []string{tc.body, tc.body}, g.sent)
+			assert.Equal(t, 1, strings.Count(g.warnings(), "sent unchanged"))
 			assert.Contains(t, g.warnings(), tc.warning)
+			assert.Len(t, g.done, 2)
 		})
 	}
 }
@@ -256,7 +266,7 @@ func TestARequestIsFittedOnce(t *testing.T) {
 
 // Each conversation has a task of its own, and they share three keys. The
 // provider has a window that the transport must learn, and counts 30% more.
-func TestAHundredConversationsAtOnce(t *testing.T) {
+func TestManyConversationsAtOnce(t *testing.T) {
 	const window = 4000
 	g := newRig(t, winnow.Options{}, func(w http.ResponseWriter, r *http.Request, body string) {
 		if n := tokens(t, body) * 13 / 10; n > window {
@@ -266,7 +276,7 @@ func TestAHundredConversationsAtOnce(t *testing.T) {
 		}
 	})
 	var group sync.WaitGroup
-	for i := range 100 {
+	for i := range testSize(12, 100) {
 		group.Go(func() {
 			task, c := fmt.Sprintf("Task <%d>", i), &Conversation{}
 			for rounds := range 15 {

@@ -11,13 +11,29 @@ import (
 
 var errUnbound = errors.New("Invalid `signature` in `thinking` block. The block is bound to a different conversation.") //nolint:revive,staticcheck // the API's wording
 
+var (
+	errTooLarge     = errors.New("request_too_large")
+	errTooMuchMedia = errors.New("too much media")
+)
+
+// The limits of one request.
+const (
+	maxMarks           = 4
+	maxAnthropicImages = 100
+	maxAnthropicBytes  = 32_000_000
+)
+
 type anthropic struct{}
 
 type anthropicBlock struct {
 	Type, Text, Thinking, Signature, ID, Name string
 
-	Input        object
-	Content      content
+	Input   object
+	Content anthropicBlocks
+	Source  struct {
+		Type, Data string
+		MediaType  string `json:"media_type"`
+	}
 	ToolUseID    string `json:"tool_use_id"`
 	IsError      bool   `json:"is_error"`
 	CacheControl object `json:"cache_control"`
@@ -46,7 +62,15 @@ func (b anthropicBlock) part(role string) (part, error) {
 	case b.Type == "tool_use" && role == "assistant" && b.Input != nil:
 		x.kind, x.id, x.text = kindCall, b.ID, b.Name+canonical(b.Input)
 	case b.Type == "tool_result" && role == "user":
-		x.kind, x.id, x.text = kindResult, b.ToolUseID, string(b.Content)
+		x.kind, x.id = kindResult, b.ToolUseID
+		for _, inner := range b.Content {
+			x.text += inner.Text
+			if inner.Type == "image" {
+				x.images = append(x.images, inner.Source.Data)
+			}
+		}
+	case b.Type == "image" && role == "user":
+		x.kind, x.images = kindImage, []string{b.Source.Data}
 	default:
 		return x, fmt.Errorf("an empty, misplaced or unknown %q block in a %s message", b.Type, role)
 	}
@@ -61,8 +85,16 @@ func (anthropic) read(body []byte) (*prompt, error) {
 	var req struct {
 		System   anthropicBlocks
 		Messages []message
-		Tools    []any
+		Tools    []object
 		Stream   bool
+		Thread   struct {
+			Type     string
+			Previous string `json:"previous_message_id"`
+		}
+		CacheControl object `json:"cache_control"`
+	}
+	if len(body) > maxAnthropicBytes {
+		return nil, errTooLarge
 	}
 	if err := json.Unmarshal(body, &req); err != nil {
 		return nil, err
@@ -70,9 +102,13 @@ func (anthropic) read(body []byte) (*prompt, error) {
 	if n := len(req.Messages); n == 0 || req.Messages[0].Role != "user" || req.Messages[n-1].Role != "user" {
 		return nil, errors.New("the conversation must start and end with a user message")
 	}
-	p := &prompt{stream: req.Stream, explicitCache: true}
-	p.addTools(req.Tools)
-	marks, ids := 0, map[string]bool{}
+	p := &prompt{stream: req.Stream, explicitCache: true, hasTools: len(req.Tools) > 0, threaded: req.Thread.Type != "", previous: req.Thread.Previous}
+	for _, tool := range req.Tools {
+		marked := tool["cache_control"] != nil
+		delete(tool, "cache_control")
+		p.add(part{kind: kindTools, text: canonical(tool), marked: marked})
+	}
+	ids := map[string]bool{}
 	for i, m := range append([]message{{"system", req.System}}, req.Messages...) {
 		if i > 0 && (len(m.Content) == 0 || m.Role == "system") {
 			return nil, fmt.Errorf("messages.%d is empty or has the system role", i-1)
@@ -88,20 +124,37 @@ func (anthropic) read(body []byte) (*prompt, error) {
 				}
 				ids[x.id] = true
 			}
-			if x.marked {
-				marks++
-			}
 			p.add(x)
 		}
 	}
-	if marks > 4 {
-		return nil, fmt.Errorf("a maximum of 4 blocks with cache_control may be provided, found %d", marks)
+	if req.CacheControl != nil {
+		p.parts[len(p.parts)-1].marked = true
+	}
+	if p.previous != "" {
+		return p, nil // It is checked with the rest of its thread.
+	}
+	return p, checkAnthropic(p)
+}
+
+func checkAnthropic(p *prompt) error {
+	marks, images := 0, 0
+	for _, x := range p.parts {
+		if x.marked {
+			marks++
+		}
+		images += len(x.images)
+	}
+	if marks > maxMarks {
+		return fmt.Errorf("a maximum of %d blocks with cache_control may be provided, found %d", maxMarks, marks)
+	}
+	if images > maxAnthropicImages {
+		return fmt.Errorf("%w: 0 document pages + %d images > %d", errTooMuchMedia, images, maxAnthropicImages)
 	}
 	if err := p.checkPairs(); err != nil {
-		return nil, err
+		return err
 	}
 	_, err := bind(p)
-	return p, err
+	return err
 }
 
 // A binding is what a thinking block is signed over: all but the thinking that
@@ -134,6 +187,10 @@ func bind(p *prompt) (binding, error) {
 }
 
 func (anthropic) refuse(w http.ResponseWriter, reason string) {
+	if reason == errTooLarge.Error() {
+		send(w, http.StatusRequestEntityTooLarge, object{"type": "error", "error": object{"type": reason, "message": "Request exceeds the maximum size"}})
+		return
+	}
 	send(w, http.StatusBadRequest, object{"type": "error", "error": object{"type": "invalid_request_error", "message": reason}})
 }
 
@@ -169,7 +226,7 @@ func (anthropic) answer(w http.ResponseWriter, p *prompt, t turn, u usage) {
 			[]object{{"type": "input_json_delta", "partial_json": c.arguments()}},
 		})
 	}
-	message := object{"type": "message", "id": fmt.Sprint("msg_", t.step), "role": "assistant", "content": []object{}, "usage": object{
+	message := object{"type": "message", "id": p.replyID, "role": "assistant", "content": []object{}, "usage": object{
 		"input_tokens": u.prompt - u.read - u.written, "cache_read_input_tokens": u.read, "cache_creation_input_tokens": u.written, "output_tokens": 1,
 	}}
 	if !p.stream {

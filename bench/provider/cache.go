@@ -4,7 +4,7 @@ const (
 	// minCached is the shortest prefix that is cached.
 	minCached = 1024
 
-	// lookBack is how many blocks before a mark are searched for an entry.
+	// lookBack is how many blocks are searched for an entry, the marked one included.
 	lookBack = 20
 )
 
@@ -24,7 +24,7 @@ func useCache(cached map[digest]bool, prefixes []prefix, explicit bool) (read, w
 		}
 	}
 	for _, end := range ends {
-		for _, p := range prefixes[max(end-lookBack, 0) : end+1] {
+		for _, p := range prefixes[max(end+1-lookBack, 0) : end+1] {
 			if cached[p.digest] {
 				read = max(read, p.tokens)
 			}

@@ -1,9 +1,14 @@
 package provider
 
 import (
+	"bytes"
+	"encoding/base64"
 	"fmt"
+	"image"
+	"image/png"
 	"math/rand/v2"
 	"strings"
+	"sync"
 )
 
 // The script.
@@ -85,4 +90,16 @@ func Page(n int) string {
 		page.WriteString(words[random.IntN(len(words))])
 	}
 	return page.String()
+}
+
+var blankScreen = sync.OnceValue(func() []byte {
+	var file bytes.Buffer
+	_ = png.Encode(&file, image.NewGray(image.Rect(0, 0, 1024, 768))) // A buffer never fails.
+	return file.Bytes()
+})
+
+// Screenshot returns a PNG of a page in base64, for a tool that gives images.
+// The page's number and padding bytes follow the picture.
+func Screenshot(n, padding int) string {
+	return base64.StdEncoding.EncodeToString(fmt.Appendf(bytes.Clone(blankScreen()), "%d%s", n, make([]byte, padding)))
 }

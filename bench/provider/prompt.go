@@ -3,7 +3,9 @@ package provider
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
+	"image/png"
 	"strings"
 	"unicode"
 )
@@ -16,6 +18,7 @@ const (
 	kindThinking kind = "thinking"
 	kindCall     kind = "call"
 	kindResult   kind = "result"
+	kindImage    kind = "image"
 )
 
 // A part is one block of a prompt, in any API.
@@ -25,7 +28,8 @@ type part struct {
 	id        string // of a call, or of the call that a result answers
 	text      string
 	signature string
-	marked    bool // carries cache_control
+	images    []string // PNGs in base64
+	marked    bool     // carries cache_control
 }
 
 // A prompt is a request in the order that a model reads it.
@@ -35,6 +39,10 @@ type prompt struct {
 	stream        bool
 	streamUsage   bool
 	explicitCache bool // only marked prefixes are cached
+
+	threaded bool   // the server is to keep the prompt and its reply
+	previous string // the id of the kept reply that it continues
+	replyID  string
 }
 
 func (p *prompt) add(x part) { p.parts = append(p.parts, x) }
@@ -50,7 +58,7 @@ type digest = [sha256.Size]byte
 // then extends the digest of a prefix by one part.
 func (x part) then(d digest) digest {
 	h := sha256.New()
-	for _, field := range []string{string(d[:]), x.role, string(x.kind), x.id, x.text, x.signature} {
+	for _, field := range append([]string{string(d[:]), x.role, string(x.kind), x.id, x.text, x.signature}, x.images...) {
 		_, _ = fmt.Fprintf(h, "%d:%s", len(field), field)
 	}
 	return digest(h.Sum(nil))
@@ -69,9 +77,19 @@ func (p *prompt) prefixes(scale float64) []prefix {
 	all, count := []prefix{{}}, 0
 	for i, x := range p.parts {
 		count += framing + tokens(x.text)
+		for _, image := range x.images {
+			count += imageTokens(image)
+		}
 		all = append(all, prefix{x.then(all[i].digest), int(float64(count) * cmp.Or(scale, 1)), x.marked})
 	}
 	return all
+}
+
+// imageTokens counts one for each square of 28 pixels of a PNG.
+func imageTokens(encoded string) int {
+	const side = 28
+	size, _ := png.DecodeConfig(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))) // A broken one is free.
+	return ((size.Width + side - 1) / side) * ((size.Height + side - 1) / side)
 }
 
 // tokens counts one for every eight letters, three digits or two marks of

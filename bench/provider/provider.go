@@ -1,16 +1,18 @@
-// Package provider is a stand-in for the four APIs, to be served on loopback.
+// Package provider is a stand-in for the providers' APIs, to be served on loopback.
 // It imports the standard library alone, so that a mistake in winnow cannot be
 // repeated here and pass unseen.
 //
 // It refuses what the providers document that they refuse: calls and results
 // that do not pair, thinking cut off from what it is bound to, and a prompt
-// larger than its window. It bills with a tokenizer and a prompt cache of its
+// larger than its window or, for Anthropic, than 100 images or 32 MB.
+// It bills with a tokenizer and a prompt cache of its
 // own. Its model is a script: read page after page with one tool, then say
 // [Done].
 package provider
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -30,9 +32,10 @@ type Provider struct {
 	// Accepted, if set, is told of each request that is billed.
 	Accepted func(body []byte, promptTokens int)
 
-	mu     sync.Mutex
-	bill   Bill
-	cached map[digest]bool
+	mu      sync.Mutex
+	bill    Bill
+	cached  map[digest]bool
+	threads map[string][]part // by the id of their last reply
 }
 
 // Bill is what a Provider has seen.
@@ -48,6 +51,9 @@ type Bill struct {
 	// made on another prefix.
 	Overflows, Unbound int
 
+	// Oversized were refused for their bytes or their images.
+	Oversized int
+
 	// Invalid holds the reason for every other refusal.
 	Invalid []string
 }
@@ -59,7 +65,7 @@ func (p *Provider) Bill() Bill {
 	return p.bill
 }
 
-// An api is one of the four dialects.
+// An api is one of the dialects.
 type api interface {
 	// read decodes a request and checks it against the API's rules.
 	read(body []byte) (*prompt, error)
@@ -86,11 +92,17 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	req, err := dialect.read(body)
+	if err == nil && req.previous != "" {
+		err = p.resume(req)
+	}
 	if err != nil {
 		p.note(func(b *Bill) {
-			if errors.Is(err, errUnbound) {
+			switch {
+			case errors.Is(err, errUnbound):
 				b.Unbound++
-			} else {
+			case errors.Is(err, errTooLarge), errors.Is(err, errTooMuchMedia):
+				b.Oversized++
+			default:
 				b.Invalid = append(b.Invalid, err.Error())
 			}
 		})
@@ -119,7 +131,12 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if p.Accepted != nil {
 		p.Accepted(body, u.prompt)
 	}
-	dialect.answer(w, req, next(req, p.Steps), u)
+	t := next(req, p.Steps)
+	req.replyID = fmt.Sprintf("msg_%.12x", prefixes[len(prefixes)-1].digest)
+	if req.threaded {
+		p.keep(req, t)
+	}
+	dialect.answer(w, req, t, u)
 }
 
 func (p *Provider) note(change func(*Bill)) {

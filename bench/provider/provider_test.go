@@ -143,3 +143,30 @@ func TestTheCacheFollowsMarks(t *testing.T) {
 	assert.Equal(t, first["cache_creation_input_tokens"], marked(13)["cache_read_input_tokens"])
 	assert.Zero(t, marked(41)["cache_read_input_tokens"], "the entries are too far back")
 }
+
+func TestAMarkLooksBackTwentyBlocks(t *testing.T) {
+	for added, found := range map[int]bool{lookBack - 1: true, lookBack: false} {
+		p := &Provider{Window: 100_000}
+		text := func(mark any) object {
+			return object{"type": "text", "text": strings.Repeat(Page(1), 9), "cache_control": mark}
+		}
+		mark := object{"type": "ephemeral"}
+		conversation{{text(mark)}}.send(p)
+		conversation{append(slices.Repeat([]object{text(nil)}, added), text(mark))}.send(p)
+		assert.Equal(t, found, p.Bill().CacheRead > 0, added)
+	}
+}
+
+func TestImagesAndBytesAreLimited(t *testing.T) {
+	p := &Provider{Window: 200_000}
+	status := func(images, padding int) int {
+		image := object{"type": "image", "source": object{"type": "base64", "media_type": "image/png", "data": Screenshot(1, padding)}}
+		status, _ := conversation{slices.Repeat([]object{image}, images)}.send(p)
+		return status
+	}
+	assert.Equal(t, http.StatusOK, status(100, 0))
+	assert.Greater(t, p.Bill().Prompt, 100_000)
+	assert.Equal(t, http.StatusBadRequest, status(101, 0))
+	assert.Equal(t, http.StatusRequestEntityTooLarge, status(25, 1_000_000))
+	assert.Equal(t, 2, p.Bill().Oversized)
+}

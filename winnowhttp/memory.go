@@ -1,0 +1,156 @@
+package winnowhttp
+
+import (
+	"cmp"
+	"sync"
+	"time"
+
+	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/lru"
+)
+
+// Bounds on what a Transport remembers. The least recently used goes first.
+const (
+	defaultStateBytes = 256 << 20
+
+	// Lessons get an eighth as many bytes as cuts do, but at least this many.
+	leastLessonBytes = 8 << 20
+	lessonBytes      = 640 // of one, with its key and its corrections
+
+	maxSharedLimits = 4096
+	maxWarningBytes = 256 << 10
+)
+
+// sharedFor is how long a limit that one conversation met holds for others.
+const sharedFor = time.Hour
+
+// A lesson is what the replies to one conversation have taught. Each request
+// works on a copy, so that two which branch from one history learn apart.
+type lesson struct {
+	// state has the conversation's own corrections, and the cuts of its account.
+	state   *winnow.State
+	account digest
+
+	limit   limit
+	variant digest // that the limit was met under
+	media   winnow.Limits
+
+	repair bool     // the provider took a repaired history after refusing it broken
+	forced bool     // the options asked for a cut, and it has been made
+	warned []uint64 // hashes of the last request's warnings
+}
+
+// A lessonKey names a conversation, or else one of its requests.
+type lessonKey struct {
+	account      digest
+	conversation string
+	history      uint64
+}
+
+func historyKeys(account digest, sums []uint64) []lessonKey {
+	keys := make([]lessonKey, len(sums))
+	for i, sum := range sums {
+		keys[i] = lessonKey{account: account, history: sum}
+	}
+	return keys
+}
+
+type sharedLimit struct {
+	limit
+	expires time.Time
+}
+
+// memory is all that a Transport keeps from one request to the next, but for
+// decoded messages. Call open before its other methods.
+type memory struct {
+	once           sync.Once
+	cuts           winnow.State
+	maxLessonBytes int
+
+	mu       sync.Mutex
+	lessons  lru.Cache[lessonKey, lesson]
+	shared   lru.Cache[digest, sharedLimit] // by variant
+	warnings lru.Cache[string, struct{}]    // those that are given only once
+}
+
+func (m *memory) open(maxStateBytes int) {
+	m.once.Do(func() {
+		m.cuts.MaxBytes = cmp.Or(max(maxStateBytes, 0), defaultStateBytes)
+		m.maxLessonBytes = max(m.cuts.MaxBytes/8, leastLessonBytes)
+	})
+}
+
+// state returns a state with an account's cuts, and a copy of the corrections
+// of earlier, which may be nil.
+func (m *memory) state(earlier *winnow.State, account digest) *winnow.State {
+	return cmp.Or(earlier, &m.cuts).Scope(string(account[:]))
+}
+
+// lesson returns the lesson under the first of the keys that has one.
+func (m *memory) lesson(keys []lessonKey) lesson {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, key := range keys {
+		if l, ok := m.lessons.Get(key); ok {
+			return l
+		}
+	}
+	return lesson{}
+}
+
+func (m *memory) keep(keys []lessonKey, l lesson) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, key := range keys {
+		m.lessons.Put(key, l, lessonBytes)
+	}
+	m.lessons.Trim(m.maxLessonBytes)
+}
+
+// sharesLimits reports whether it is worth asking for a shared limit.
+func (m *memory) sharesLimits() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.shared.Len() > 0
+}
+
+func (m *memory) sharedLimit(variant digest) limit {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	shared, _ := m.shared.Get(variant)
+	if time.Now().After(shared.expires) {
+		m.shared.Remove(variant)
+		return limit{}
+	}
+	return shared.limit
+}
+
+func (m *memory) shareLimit(variant digest, l limit) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.shared.Put(variant, sharedLimit{l, time.Now().Add(sharedFor)}, 1)
+	m.shared.Trim(maxSharedLimits)
+}
+
+// said reports whether a warning has been through unsaid.
+func (m *memory) said(warning string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	_, ok := m.warnings.Get(warning)
+	return ok
+}
+
+// unsaid returns those of the warnings that it has not returned before.
+func (m *memory) unsaid(warnings ...string) []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var news []string
+	for _, warning := range warnings {
+		if _, ok := m.warnings.Get(warning); !ok {
+			m.warnings.Put(warning, struct{}{}, len(warning))
+			news = append(news, warning)
+		}
+	}
+	m.warnings.Trim(maxWarningBytes)
+	return news
+}
