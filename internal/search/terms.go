@@ -66,6 +66,7 @@ type Analyzer struct {
 	Languages []string
 
 	known    map[string][]Term // by token
+	stems    map[spelling]string
 	accented map[string]string // the present text's words, by their folded form
 	terms    []Term
 }
@@ -233,13 +234,14 @@ func (a *Analyzer) knownToken(token string) {
 // token adds a token whole, and then its parts: a path's segments, a file's
 // name without its extension, and the words of an identifier.
 func (a *Analyzer) token(token string) {
+	joined := span(token, inWord) < len(token)
 	for _, separators := range []string{`:@`, `/\`, `.`, `_-`} {
-		if !strings.ContainsAny(token, separators) {
+		if !joined || !strings.ContainsAny(token, separators) {
 			continue
 		}
 		a.add(lower(token), Whole)
 		for part := range strings.FieldsFuncSeq(token, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
-			a.token(part)
+			a.knownToken(part)
 		}
 		return
 	}
@@ -285,19 +287,38 @@ func (a *Analyzer) word(word string) {
 		return
 	}
 	start := len(a.terms)
-	a.add(englishStem(word), Word)
+	a.add(a.stem(spelling{word: word}), Word)
 	if len(word) > maxTermBytes {
 		return
 	}
 	core := withoutElision(word)
 	if core != word {
-		a.variant(start, englishStem(core))
+		a.variant(start, a.stem(spelling{word: core}))
 	}
 	for _, tag := range a.Languages {
-		if stemmer := languages[primaryTag(tag)].stem; stemmer != nil {
-			a.variant(start, plain(stem(stemmer, cmp.Or(a.accented[core], core))))
-		}
+		a.variant(start, a.stem(spelling{tag, cmp.Or(a.accented[core], core)}))
 	}
+}
+
+// A spelling is a word in a language. With no tag, that is English.
+type spelling struct{ tag, word string }
+
+// stem returns "" for a language that has no stemmer.
+func (a *Analyzer) stem(s spelling) string {
+	form, ok := a.stems[s]
+	if ok {
+		return form
+	}
+	if s.tag == "" {
+		form = englishStem(s.word)
+	} else if stemmer := languages[primaryTag(s.tag)].stem; stemmer != nil {
+		form = plain(stem(stemmer, s.word))
+	}
+	if a.stems == nil || len(a.stems) == maxKnownTokens {
+		a.stems = map[spelling]string{}
+	}
+	a.stems[s] = form
+	return form
 }
 
 // withoutElision returns the longer side of an apostrophe, as in "l'adresse" and
