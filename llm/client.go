@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -44,7 +45,8 @@ const (
 // them out of its errors even when the server quotes them.
 type Client struct {
 	// BaseURL is the API's address up to and including its version, such as
-	// "https://api.anthropic.com/v1" or "http://localhost:11434/v1". Its
+	// "https://api.anthropic.com/v1" or "http://localhost:11434/v1". Converse
+	// and Ollama's own format have no version, so it ends with the host. Its
 	// query, if any, is sent with each request.
 	BaseURL string
 
@@ -55,7 +57,8 @@ type Client struct {
 	// Model is the model's name on that server.
 	Model string
 
-	// APIKey, if set, is sent in the header that Format uses for it.
+	// APIKey, if set, is sent in the header that Format uses for it. For
+	// Converse it is a Bedrock API key; to sign instead, give an HTTPClient that does.
 	APIKey string
 
 	// Header is sent with each request, and overrides the client's own headers.
@@ -76,6 +79,10 @@ type Client struct {
 	// ThinkingTokens is added to a summary's reply limit. Set it for a model
 	// whose thinking counts against that limit.
 	ThinkingTokens int
+
+	// Window is the context window that Ollama is asked for, in its own format.
+	// The default is the server's, which may be as little as 4,096 tokens.
+	Window int
 
 	// Batch is the most texts in one request for embeddings. The default is 32.
 	Batch int
@@ -117,23 +124,23 @@ func (c Client) base() (*url.URL, error) {
 }
 
 // post sends request as JSON to a path under the base URL, and returns the
-// JSON of a reply that reports no error.
-func (c Client) post(ctx context.Context, format winnow.Format, path string, request any) (gjson.Result, error) {
+// JSON of the reply. It returns that also with an error that the JSON reports.
+func (c Client) post(ctx context.Context, server api, path string, request object) ([]byte, error) {
 	base, err := c.base()
 	if err != nil {
-		return gjson.Result{}, err
+		return nil, err
 	}
 	if c.Model == "" {
-		return gjson.Result{}, errors.New("no Model is set")
+		return nil, errors.New("no Model is set")
 	}
-	if c.Timeout < 0 || c.Attempts < 0 || c.ThinkingTokens < 0 || c.Batch < 0 {
-		return gjson.Result{}, errors.New("none of Timeout, Attempts, ThinkingTokens and Batch may be negative")
+	if c.Timeout < 0 || c.Attempts < 0 || c.ThinkingTokens < 0 || c.Window < 0 || c.Batch < 0 {
+		return nil, errors.New("none of Timeout, Attempts, ThinkingTokens, Window and Batch may be negative")
 	}
 	body, err := json.Marshal(request)
 	if err != nil {
-		return gjson.Result{}, err
+		return nil, err
 	}
-	address, header := base.JoinPath(path).String(), c.header(format)
+	address, header := base.JoinPath(path).String(), c.header(server)
 
 	var failure error
 	text, err := backoff.Retry(ctx, func() (string, error) {
@@ -146,31 +153,27 @@ func (c Client) post(ctx context.Context, format winnow.Format, path string, req
 	}, backoff.WithMaxTries(uint(cmp.Or(c.Attempts, defaultAttempts))), backoff.WithMaxElapsedTime(0))
 	switch {
 	case err != nil && ctx.Err() != nil && !errors.Is(failure, ctx.Err()):
-		return gjson.Result{}, fmt.Errorf("%w, after: %w", ctx.Err(), failure)
+		return nil, fmt.Errorf("%w, after: %w", ctx.Err(), failure)
 	case err != nil:
-		return gjson.Result{}, failure
-	case !gjson.Valid(text):
-		return gjson.Result{}, fmt.Errorf("the reply is not JSON: %q", c.quote(text))
+		return nil, failure
+	case !json.Valid([]byte(text)):
+		return nil, fmt.Errorf("the reply is not JSON: %q", c.quote(text))
 	}
-	result := gjson.Parse(text)
-	if problem := result.Get("error"); problem.IsObject() || problem.Str != "" {
-		return result, fmt.Errorf("the server reported an error: %s", c.quote(reply.Message(text)))
+	if problem := gjson.Get(text, "error"); problem.IsObject() || problem.Str != "" {
+		return []byte(text), fmt.Errorf("the server reported an error: %s", c.quote(reply.Message(text)))
 	}
-	return result, nil
+	return []byte(text), nil
 }
 
-func (c Client) header(format winnow.Format) http.Header {
+func (c Client) header(server api) http.Header {
 	header := http.Header{"Content-Type": {"application/json"}}
-	name, value := "Authorization", "Bearer "+c.APIKey
-	switch format {
-	case winnow.FormatAnthropic:
-		name, value = "X-Api-Key", c.APIKey
-		header.Set("Anthropic-Version", "2023-06-01")
-	case winnow.FormatGemini:
-		name, value = "X-Goog-Api-Key", c.APIKey
-	}
-	if c.APIKey != "" {
-		header.Set(name, value)
+	maps.Copy(header, server.header)
+	switch {
+	case c.APIKey == "":
+	case server.keyHeader == "":
+		header.Set("Authorization", "Bearer "+c.APIKey)
+	default:
+		header.Set(server.keyHeader, c.APIKey)
 	}
 	for name, values := range c.Header {
 		header[http.CanonicalHeaderKey(name)] = values

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/winnow/winnow"
@@ -33,7 +34,7 @@ func (c Client) Embed(ctx context.Context, texts []string) ([][]float32, error) 
 }
 
 func (c Client) embedBatch(ctx context.Context, texts []string) ([][]float32, error) {
-	body, err := c.post(ctx, winnow.FormatOpenAIChat, "embeddings", object{"model": c.Model, "input": texts})
+	body, err := c.post(ctx, apis[winnow.FormatOpenAIChat], path.Join(apis[c.Format].openAIAt, "embeddings"), object{"model": c.Model, "input": texts})
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +44,7 @@ func (c Client) embedBatch(ctx context.Context, texts []string) ([][]float32, er
 			Embedding []float32 `json:"embedding"`
 		} `json:"data"`
 	}
-	if err := json.Unmarshal([]byte(body.Raw), &decoded); err != nil {
+	if err := json.Unmarshal(body, &decoded); err != nil {
 		return nil, fmt.Errorf("reading the reply: %w", err)
 	}
 	if len(decoded.Data) != len(texts) {

@@ -74,6 +74,18 @@ func TestSummarizeSpeaksEachFormat(t *testing.T) {
 			`{"candidates":[{"content":{"parts":[{"text":"hm","thought":true},{"text":"one "},{"text":"two","thought":false}]},"finishReason":"STOP"}],
 			"usageMetadata":{"promptTokenCount":30,"candidatesTokenCount":3,"thoughtsTokenCount":4}}`,
 		},
+		{
+			winnow.FormatBedrockConverse, "/v1/model/m/converse", "Authorization", "Bearer key-1",
+			`{"inferenceConfig":{"maxTokens":150},"system":[{"text":"Sum up."}],"messages":[{"role":"user","content":[{"text":` + prompt + `}]}]}`,
+			`{"output":{"message":{"role":"assistant","content":[{"reasoningContent":{"reasoningText":{"text":"hm"}}},{"text":"one two"}]}},"stopReason":"end_turn",
+			"usage":{"inputTokens":10,"cacheReadInputTokens":15,"cacheWriteInputTokens":5,"outputTokens":7}}`,
+		},
+		{
+			winnow.FormatOllama, "/v1/api/chat", "Authorization", "Bearer key-1",
+			`{"model":"m","options":{"num_predict":150,"num_ctx":9000},"stream":false,"truncate":false,"shift":false,
+			"messages":[{"role":"system","content":"Sum up."},{"role":"user","content":` + prompt + `}]}`,
+			`{"message":{"role":"assistant","thinking":"hm","content":"one two"},"done":true,"done_reason":"stop","prompt_eval_count":30,"eval_count":7}`,
+		},
 	} {
 		t.Run(string(tc.format), func(t *testing.T) {
 			url := serve(t, func(w http.ResponseWriter, r *http.Request, body string) {
@@ -86,7 +98,7 @@ func TestSummarizeSpeaksEachFormat(t *testing.T) {
 			})
 			client := llm.Client{
 				BaseURL: url + "/v1/?api-version=7", Format: tc.format, Model: "m", APIKey: "key-1",
-				Header: http.Header{"x-team": {"blue"}}, ThinkingTokens: 50,
+				Header: http.Header{"x-team": {"blue"}}, ThinkingTokens: 50, Window: 9000,
 			}
 			got, err := client.Summarize(t.Context(), request)
 			require.NoError(t, err)
@@ -134,9 +146,11 @@ func TestAnUnfinishedReplyIsAFailedSummary(t *testing.T) {
 		{winnow.FormatOpenAIResponses, `"status":"completed","output":[{"type":"message","content":[{"type":"refusal"}]}]`, "refusal"},
 		{winnow.FormatGemini, `"candidates":[{"content":{"parts":[{"text":"half"}]},"finishReason":"MAX_TOKENS"}]`, "cut off"},
 		{winnow.FormatGemini, `"promptFeedback":{"blockReason":"SAFETY"}`, "SAFETY"},
+		{winnow.FormatBedrockConverse, `"output":{"message":{"content":[{"text":"Sorry"}]}},"stopReason":"guardrail_intervened"`, "guardrail_intervened"},
+		{winnow.FormatOllama, `"message":{"content":"half"},"done":true,"done_reason":"length"`, "cut off"},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
-			got, err := summarize(t, tc.format, `{"usage":{"input_tokens":9,"prompt_tokens":9},"usageMetadata":{"promptTokenCount":9},`+tc.reply+`}`)
+			got, err := summarize(t, tc.format, `{"usage":{"input_tokens":9,"prompt_tokens":9,"inputTokens":9},"prompt_eval_count":9,"usageMetadata":{"promptTokenCount":9},`+tc.reply+`}`)
 			require.ErrorContains(t, err, tc.want)
 			assert.Equal(t, winnow.Summary{Usage: winnow.Usage{InputTokens: 9}}, got)
 		})

@@ -46,7 +46,18 @@ type Model struct {
 	Version int // 100 × major + minor, so 405 for Claude Sonnet 4.5
 	Limits
 
-	name string // canonical
+	// PriceStep is the size of prompt, in tokens, above which every token costs
+	// more, or 0 if there is none.
+	PriceStep int
+
+	name  string // canonical
+	hosts string // see row
+}
+
+// KnownAt reports whether Limits hold on the server with that host name. Those
+// of an open-weight model hold on its maker's alone.
+func (m Model) KnownAt(host string) bool {
+	return m.Window > 0 && (m.hosts == "" || slices.Contains(strings.Split(m.hosts, ","), strings.ToLower(host)))
 }
 
 // Is reports whether word, such as "opus" or "mini", is a part of the name.
@@ -96,8 +107,9 @@ const maxName = 512
 var recent, _ = lru.New[string, Model](256) // It fails only for a size below 1.
 
 // Lookup returns what is known of the named model. A model that is not listed
-// gets the cautious limits of its family. An open-weight model gets none, since
-// its window depends on its server.
+// gets the cautious limits of its family. An open-weight model's depend on its
+// server, so it has them only under the name that its maker's API or Bedrock
+// gives it: see [Model.KnownAt].
 func Lookup(name string) Model {
 	if name == "" || len(name) > maxName {
 		return Model{}
@@ -115,19 +127,20 @@ func Lookup(name string) Model {
 // "ft:gpt-4o:acme::id" and "us.anthropic.claude-opus-4-1-20250805-v1:0".
 func resolve(name string) Model {
 	name = strings.ToLower(strings.TrimSpace(name))
+	if r, ok := hosted(name); ok {
+		return Model{name: name}.with(r)
+	}
 	name = name[strings.LastIndexByte(name, '/')+1:]
 	if _, ok := listed(name); !ok && openWeight.MatchString(name) {
 		return Model{}
 	}
 	for rest := name; ; {
 		m := identify(rest)
-		if limits, ok := listed(m.name); ok {
-			m.Limits = limits
-			return m
+		if r, ok := listed(m.name); ok {
+			return m.with(r)
 		}
 		if m.Family != Other {
-			m.Limits = m.cautious()
-			return m
+			return m.with(m.unlisted())
 		}
 		i := strings.IndexAny(rest, ".:")
 		if i < 0 {
@@ -144,7 +157,7 @@ var (
 	snapshotSuffix = regexp.MustCompile(`-(latest|preview|exp|v\d+|\d\d-\d\d|\d{3,})$`)
 
 	claudeName = regexp.MustCompile(`^(?:\w+-)?claude-`)
-	gptName    = regexp.MustCompile(`^(?:chat)?gpt-(?:[3-9]|\d\d|audio|realtime)`)
+	gptName    = regexp.MustCompile(`^(?:chat)?gpt-(?:[3-9]|\d\d|audio|realtime|daybreak)`)
 	oName      = regexp.MustCompile(`^(?:o[1-9]|codex-mini)(?:-|$)`)
 	dates      = regexp.MustCompile(`-\d{4}-\d\d-\d\d|-v\d$`)
 	version    = regexp.MustCompile(`-(\d\d?)(?:[.-](\d\d?))?(?:-|$)`)

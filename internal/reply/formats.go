@@ -41,7 +41,7 @@ var formats = map[winnow.Format]paths{
 	winnow.FormatOpenAIResponses: {
 		model:   []string{"model", "response.model"},
 		stop:    []string{"incomplete_details.reason", "response.incomplete_details.reason", "status", "response.status"},
-		refusal: []string{"output.#.content.#.refusal|@flatten|0", "refusal"},
+		refusal: []string{`output.#.content.#(type=="refusal").type|0`, `response.output.#.content.#(type=="refusal").type|0`},
 		usage:   []string{"usage", "response.usage"},
 		prompt:  []string{"input_tokens"}, output: []string{"output_tokens"},
 		cached: []string{"input_tokens_details.cached_tokens"}, cacheWritten: []string{"input_tokens_details.cache_write_tokens"},
