@@ -12,8 +12,8 @@ import (
 // original returns the message that m.Raw decodes to, or the zero message if
 // that is not a message of the writer's format.
 func (w *writer) original(m winnow.Message) winnow.Message {
-	if was, ok := w.known[m.Raw]; ok {
-		return *was
+	if i, ok := w.known[m.Raw]; ok {
+		return w.request.original(i)
 	}
 	if !isObject(m.Raw) {
 		return winnow.Message{}
@@ -66,7 +66,7 @@ func (w *writer) adoptBlocks(blocks, own []winnow.Block, foreign bool) []winnow.
 			alien = !isObject(b.Raw) || !blockFormats(parseObject(b.Raw)).has(w.layout)
 		}
 		if alien {
-			if b.Kind == winnow.BlockThinking || b.Kind == winnow.BlockText && b.Text == "" && len(blocks) > 1 {
+			if b.Kind == winnow.BlockThinking || isMemberSetting(b) || b.Kind == winnow.BlockText && b.Text == "" && len(blocks) > 1 {
 				continue
 			}
 			b.Raw, b.Data, b.Signature, b.Cache = "", "", "", ""

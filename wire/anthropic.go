@@ -6,11 +6,18 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/setting"
 	"github.com/tidwall/gjson"
 )
 
 // anthropic is the codec of Anthropic's Messages API.
 type anthropic struct{}
+
+// The members that only a system message takes.
+const (
+	outputConfigKey = "output_config"
+	clearAtKey      = "clear_at"
+)
 
 func (anthropic) likeBody(o object) likeness {
 	if o.has("system", "anthropic_version", "thread", "fallback_credit_token", "output_config") ||
@@ -24,7 +31,7 @@ func (anthropic) likeMessage(o object) likeness {
 	switch {
 	case !slices.Contains([]string{"user", "assistant", "system"}, o.str("role")):
 		return unlike
-	case o.has("output_config", "clear_at"):
+	case o.has(outputConfigKey, clearAtKey):
 		return certain
 	}
 	return possible
@@ -69,7 +76,18 @@ func (c anthropic) readMessage(o object) winnow.Message {
 	if v := o.get("tool_calls"); v.Exists() {
 		o.fail(v, `"tool_calls" belongs to %s`, winnow.FormatOpenAIChat)
 	}
-	return newMessage(readRole(o, "user", "assistant", "system"), readContent(o.reader, o.need("content"), c.readBlock)...)
+	role := readRole(o, "user", "assistant", "system")
+	config := o.get(outputConfigKey)
+	if names := settingsIn(config); names != "" && role == winnow.RoleSystem {
+		// The member is a block of its own, with no Raw. Content is optional beside it.
+		set := winnow.Block{Kind: winnow.BlockOpaque, Setting: names, Data: string(patch("{}").set(outputConfigKey, canonical(config.Raw)))}
+		content := readContent(o.reader, o.get("content"), c.readBlock)
+		if plain(content) && content[0].Text == "" {
+			content = nil
+		}
+		return newMessage(role, slices.Insert(content, 0, set)...)
+	}
+	return newMessage(role, readContent(o.reader, o.need("content"), c.readBlock)...)
 }
 
 func (c anthropic) readBlock(o object) winnow.Block {
@@ -80,6 +98,7 @@ func (c anthropic) readBlock(o object) winnow.Block {
 	case "tool_result":
 		b.CallID, b.IsError = o.str("tool_use_id"), o.get("is_error").Bool()
 		readResult(&b, o.reader, o.get("content"), c.readPart)
+		b.Open, b.Setting = o.get("status").Str == "running", settingsOf(b.Content)
 	case "thinking":
 		b.Kind, b.Text, b.Signature = winnow.BlockThinking, o.str("thinking"), o.str("signature")
 	case "redacted_thinking":
@@ -132,7 +151,30 @@ func (anthropic) readPart(o object) winnow.Block {
 	case strings.HasSuffix(kind, "_tool_result"):
 		b.CallID = o.str("tool_use_id")
 	}
+	b.Setting = anthropicSetting(kind, o)
 	return b
+}
+
+// anthropicSetting names what a block of that type sets for later turns.
+func anthropicSetting(kind string, o object) string {
+	switch kind {
+	case "tool_reference":
+		return settingNames(setting.Loaded, o.get("tool_name"))
+	case "tool_search_tool_result":
+		return settingNames(setting.Loaded, o.get("content").Get("tool_references.#.tool_name"))
+	case "container_upload":
+		return settingNames(setting.Loaded, o.get("file_id"))
+	case "tool_addition", "tool_removal":
+		tool := o.get("tool")
+		// A later block may add a tool again by its name, and then needs its definition.
+		if name := tool.Get("definition.[name,mcp_server_name,type].0").Str; name != "" {
+			return toolSetting + name + " definition:" + name
+		}
+		if name := strings.Trim(tool.Get("server_name").Str+"/"+tool.Get("name").Str, "/"); name != "" {
+			return toolSetting + name
+		}
+	}
+	return ""
 }
 
 func (anthropic) writeSystem(w *writer, m winnow.Message) string {
@@ -141,10 +183,33 @@ func (anthropic) writeSystem(w *writer, m winnow.Message) string {
 
 func (anthropic) writeMessage(w *writer, m, was winnow.Message) []string {
 	p := withRole(m, was, "assistant", "system")
-	if was.Raw == "" {
-		return []string{string(p.set("content", w.parts(m.Role, m.Blocks)))}
+	content := m.Blocks
+	if len(content) > 0 && isMemberSetting(content[0]) {
+		config := gjson.Get(content[0].Data, outputConfigKey)
+		if !config.IsObject() || !isObject(content[0].Data) {
+			w.fail("the setting %q has no form in %s", content[0].Setting, w.format)
+		} else if canonical(p.get(outputConfigKey).Raw) != config.Raw {
+			p = p.set(outputConfigKey, config.Raw)
+		}
+		content = content[1:]
 	}
-	return []string{string(p.set("content", w.content(m.Role, m.Blocks, p.get("content"))))}
+	if m.Role != winnow.RoleSystem && was.Role == winnow.RoleSystem {
+		p = p.remove(outputConfigKey, clearAtKey)
+	}
+	if was.Raw == "" {
+		return []string{string(p.set("content", w.parts(m.Role, content)))}
+	}
+	return []string{string(p.set("content", w.content(m.Role, content, p.get("content"))))}
+}
+
+// emptyToolResult returns the start of a new result of call, if it needs one: a
+// result must name the toolset of its call.
+func emptyToolResult(call winnow.Block) string {
+	toolset := gjson.Get(call.Raw, "toolset_name")
+	if toolset.Type != gjson.String {
+		return ""
+	}
+	return string(patch(`{"type":"tool_result"}`).text("tool_use_id", call.CallID).set("toolset_name", toolset.Raw))
 }
 
 func (c anthropic) writeBlock(w *writer, _ winnow.Role, b, was winnow.Block) patch {
@@ -163,6 +228,9 @@ func (c anthropic) writeBlock(w *writer, _ winnow.Role, b, was winnow.Block) pat
 			// A mark that was on the text is now the result's own.
 			p = w.result(p, "content", b, "")
 			was.Cache = canonical(p.get(cacheControlKey).Raw)
+		}
+		if b.Open && !was.Open {
+			p = p.text("status", "running")
 		}
 		if b.IsError != was.IsError {
 			p = p.set("is_error", strconv.FormatBool(b.IsError))

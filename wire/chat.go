@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/marker"
 	"github.com/tidwall/gjson"
 )
 
@@ -19,6 +20,10 @@ var (
 	thinkingKeys = []string{"reasoning_content", "reasoning"}
 	signedKeys   = []string{"reasoning_details", "thinking_blocks"}
 )
+
+var chatKeys = slices.Concat(
+	[]string{"role", "content", "tool_calls", "tool_call_id", "name", "function_call", "refusal", "audio", "annotations", cacheControlKey},
+	thinkingKeys, signedKeys)
 
 func (chat) likeBody(o object) likeness {
 	if o.has("max_completion_tokens", "response_format", "stream_options", "functions") || o.get("tools").Get("0.function").Exists() {
@@ -78,11 +83,21 @@ func (c chat) readMessage(o object) winnow.Message {
 	if name := o.str("role"); name == "tool" || name == "function" {
 		return newMessage(role, c.readResult(o))
 	}
-	if role != winnow.RoleAssistant {
-		return newMessage(role, readContent(o.reader, o.need("content"), c.readPart)...)
+	m := winnow.Message{Role: role, Name: o.get("name").Str}
+	if role == winnow.RoleAssistant {
+		m.Blocks = c.readResponse(o)
+	} else {
+		m.Blocks = readContent(o.reader, o.need("content"), c.readPart)
 	}
+	return m
+}
+
+func (c chat) readResponse(o object) []winnow.Block {
 	var blocks []winnow.Block
-	if text, signed := o.get(thinkingKeys...), o.get(signedKeys...); text.Type == gjson.String || signed.Get("0").Exists() {
+	text, signed := o.get(thinkingKeys...), o.get(signedKeys...)
+	// An acknowledgement must read as it was made, also when it was lent this key.
+	lent := text.Str == "" && o.get("content").Str == marker.Ack
+	if text.Type == gjson.String && !lent || signed.Get("0").Exists() {
 		blocks = append(blocks, winnow.Block{Kind: winnow.BlockThinking, Text: text.Str, Signature: canonical(signed.Raw)})
 	}
 	var calls []winnow.Block
@@ -99,7 +114,7 @@ func (c chat) readMessage(o object) winnow.Message {
 			blocks = append(blocks, winnow.Block{Kind: winnow.BlockOpaque, Text: v.Str, Data: string(patch("{}").set(key, canonical(v.Raw)))})
 		}
 	}
-	return newMessage(role, append(blocks, calls...)...)
+	return append(blocks, calls...)
 }
 
 func (c chat) readBlock(o object) winnow.Block {
@@ -186,15 +201,22 @@ func (c chat) writeMessage(w *writer, m, was winnow.Message) []string {
 	now := sortChatBlocks(m.Blocks)
 	var out []string
 	for _, b := range now.results {
-		out = append(out, w.block(winnow.RoleTool, b))
+		out = append(out, writeToolMessage(w, b)...)
 	}
-	if len(out) > 0 && len(out) == len(m.Blocks) {
+	if len(out) > 0 && len(now.results) == len(m.Blocks) {
 		return out
 	}
 	if was.Role == winnow.RoleTool {
 		was = winnow.Message{}
 	}
 	p, old := withRole(m, was, "assistant", "system"), sortChatBlocks(was.Blocks)
+	if m.Name != "" {
+		p = p.text("name", m.Name)
+	}
+	// DeepSeek refuses a response without this key, and takes it empty.
+	if key := thinkingKeys[0]; was.Raw == "" && m.Role == winnow.RoleAssistant && (strings.Contains(w.asked, "deepseek") || w.usual(m.Role, key)) {
+		p = p.text(key, "")
+	}
 	if !identical(now.thinking, old.thinking) {
 		p = c.writeThinking(p, now.thinking)
 	}
@@ -219,6 +241,52 @@ func (c chat) writeMessage(w *writer, m, was winnow.Message) []string {
 		p = c.writeCalls(w, p, now.calls)
 	}
 	return append(out, string(p))
+}
+
+// attachmentsOpening opens the user message that holds the media of results.
+const attachmentsOpening = `{"role":"user","content":[{"type":"text","text":"[Attached to the tool results above.]"},`
+
+// writeToolMessage writes a result. A tool message takes no media, so any that
+// the result did not come with follow in a user message.
+func writeToolMessage(w *writer, b winnow.Block) []string {
+	var own, attached []winnow.Block
+	for _, part := range b.Content {
+		if part.Kind == winnow.BlockMedia && (part.Raw == "" || !strings.Contains(b.Raw, part.Raw)) {
+			attached = append(attached, part)
+		} else {
+			own = append(own, part)
+		}
+	}
+	b.Content = own
+	out := []string{w.block(winnow.RoleTool, b)}
+	if len(attached) > 0 {
+		out = append(out, attachmentsOpening+strings.TrimPrefix(w.parts(winnow.RoleUser, attached), "[")+"}")
+	}
+	return out
+}
+
+// gatherAttachments joins the attachments of a run of tool messages and puts
+// them after it, since nothing may break that run.
+func gatherAttachments(entries []entry) []entry {
+	out := entries[:0]
+	var parts []string
+	flush := func() {
+		if len(parts) > 0 {
+			out, parts = append(out, entry{attachmentsOpening + strings.Join(parts, ",") + "]}", -1}), nil
+		}
+	}
+	for _, e := range entries {
+		if rest, ok := strings.CutPrefix(e.json, attachmentsOpening); ok && e.kept < 0 && strings.HasSuffix(rest, "]}") {
+			parts = append(parts, strings.TrimSuffix(rest, "]}"))
+			continue
+		}
+		if len(parts) > 0 && gjson.Get(e.json, "role").Str != "tool" {
+			flush()
+		}
+		out = append(out, e)
+	}
+	flush()
+	return out
 }
 
 func (chat) writeThinking(p patch, thinking []winnow.Block) patch {
@@ -254,6 +322,9 @@ func (c chat) writeBlock(w *writer, role winnow.Role, b, was winnow.Block) patch
 			p = p.text("role", "tool").text("tool_call_id", b.CallID)
 		} else if was.Raw == "" {
 			p = p.text("role", "function").text("name", b.Name)
+		}
+		if was.Raw == "" && b.Name != "" && w.usual(winnow.RoleTool, "name") {
+			p = p.text("name", b.Name)
 		}
 		if sameResult(b, was) {
 			return p

@@ -5,6 +5,7 @@ package wire
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -19,18 +20,20 @@ var layouts = []*layout{
 	{
 		format: winnow.FormatOpenAIChat, codec: chat{},
 		history: "messages", model: "model", tools: "tools", reserve: []string{"max_completion_tokens", "max_tokens"},
-		marks: []string{cacheControlKey, breakpointKey},
+		marks: []string{cacheControlKey, breakpointKey}, messageKeys: chatKeys, regroup: gatherAttachments,
 	},
 	{
 		format: winnow.FormatAnthropic, codec: anthropic{},
 		history: "messages", model: "model", tools: "tools", reserve: []string{"max_tokens"}, system: []string{"system"},
 		marks: []string{cacheControlKey}, bodyMarks: []string{cacheControlKey, "tools.#." + cacheControlKey},
-		modelHint: "claude", resultsTogether: true,
+		messageKeys: []string{"role", "content", outputConfigKey, clearAtKey},
+		modelHint:   "claude", resultsTogether: true, emptyResult: emptyToolResult, prepare: mendCitations,
 	},
 	{
 		format: winnow.FormatOpenAIResponses, codec: responses{},
 		history: "input", model: "model", tools: "tools", reserve: []string{"max_output_tokens"}, system: []string{"instructions"},
 		marks: []string{breakpointKey}, loneHistory: gjson.String, systemIsString: true, messageType: "message",
+		messageKeys: []string{"role", "content", "type", "id", "status", "phase"},
 		emptyResult: emptyOutput, isRemote: holdsReference, losingID: partedFromReasoning,
 	},
 	{
@@ -40,17 +43,20 @@ var layouts = []*layout{
 			"generationConfig.maxOutputTokens", "generationConfig.max_output_tokens",
 			"generation_config.max_output_tokens", "generation_config.maxOutputTokens",
 		},
+		messageKeys: []string{"role", "parts"},
 		loneHistory: gjson.JSON, resultsTogether: true, pairsByName: true, overhead: geminiOverhead,
 	},
 	{
 		format: winnow.FormatBedrockConverse, codec: converse{},
 		history: "messages", tools: "toolConfig.tools", reserve: []string{"inferenceConfig.maxTokens"}, system: []string{"system"},
 		bodyMarks:       []string{"toolConfig.tools.#." + cachePointKey},
+		messageKeys:     []string{"role", "content"},
 		resultsTogether: true, regroup: joinNeighbours, overhead: converseOverhead,
 	},
 	{
 		format: winnow.FormatOllama, codec: ollama{},
 		history: "messages", model: "model", tools: "tools", reserve: []string{"options.num_predict"}, window: "options.num_ctx",
+		messageKeys: ollamaKeys,
 	},
 }
 
@@ -69,7 +75,8 @@ type layout struct {
 	reserve       []string
 	bodyMarks     []string // cache marks outside the messages, which count against their limit
 
-	marks []string // the keys of cache marks on a block
+	marks       []string // the keys of cache marks on a block
+	messageKeys []string // the keys of a message that the codec reads, or that cost no tokens
 
 	modelHint   string     // a word in the names of the models that are usually asked in this format
 	loneHistory gjson.Type // what may stand for an array of one message
@@ -83,8 +90,10 @@ type layout struct {
 	emptyResult func(call winnow.Block) string
 	// isRemote reports whether a message stands for one that the server holds.
 	isRemote func(m *winnow.Message) bool
+	// prepare mends what the kept messages say of those of the history that left.
+	prepare func(history iter.Seq[winnow.Message], kept []winnow.Message) []winnow.Message
 	// losingID returns the Raw of the messages that must go out without their id.
-	losingID func(read []*winnow.Message, kept []winnow.Message) map[string]bool
+	losingID func(history iter.Seq[winnow.Message], kept []winnow.Message) map[string]bool
 	// regroup has the last word on how a history is divided into messages.
 	regroup func(entries []entry) []entry
 	// overhead returns the tokens of settings that only this format has.

@@ -23,7 +23,11 @@ var (
 	formats  = []winnow.Format{anthropic, chat, responses, gemini, converse, ollama}
 )
 
-// eachRecorded visits every request and conversation of the corpus.
+// quickStride thins the corpus for a quick run.
+const quickStride = 12
+
+// eachRecorded visits every request and conversation of the corpus or, unless
+// the run is long, some of the requests.
 func eachRecorded(t *testing.T, visit func(name string, format winnow.Format, body []byte)) {
 	t.Helper()
 	dir := testkit.Corpus(t)
@@ -31,7 +35,12 @@ func eachRecorded(t *testing.T, visit func(name string, format winnow.Format, bo
 		lines, err := os.ReadFile(filepath.Join(dir, "requests", string(format)+".jsonl"))
 		require.NoError(t, err)
 		for i, line := range bytes.Split(bytes.TrimSpace(lines), []byte("\n")) {
-			visit(fmt.Sprintf("%s.jsonl:%d", format, i+1), format, []byte(gjson.GetBytes(line, "body").Raw))
+			if testkit.Long() || i%quickStride == 0 {
+				visit(fmt.Sprintf("%s.jsonl:%d", format, i+1), format, []byte(gjson.GetBytes(line, "body").Raw))
+			}
+		}
+		if !testkit.Long() {
+			continue
 		}
 		sessions, err := filepath.Glob(filepath.Join(dir, "sessions", "*."+string(format)+".json"))
 		require.NoError(t, err)
@@ -99,10 +108,8 @@ func TestCorpusFittedIsReadBack(t *testing.T) {
 		}
 		tokens, _, err := winnow.Count(req.Messages, req.Options(winnow.Options{}))
 		require.NoError(t, err, name)
-		// Strict would give such an item the user's role, which it cannot take.
-		addsTools := bytes.Contains(body, []byte(`"additional_tools"`))
 		for i, s := range []winnow.Strategy{winnow.Auto{}, winnow.Auto{}, winnow.Truncate{}} {
-			opts := req.Options(winnow.Options{Budget: min(tokens*3/4, 32000) + 1, Strict: i == 0 && !addsTools})
+			opts := req.Options(winnow.Options{Budget: min(tokens*3/4, 32000) + 1, Strict: i == 0})
 			res, err := winnow.ApplyStrategy(t.Context(), s, req.Messages, opts)
 			if errors.As(err, new(*winnow.FitError)) {
 				continue
@@ -122,7 +129,7 @@ func editAll(messages []winnow.Message) {
 	for _, m := range messages {
 		for i := range m.Blocks {
 			switch b := &m.Blocks[i]; {
-			case b.Signature != "" || b.Sealed:
+			case b.Signature != "" || b.Sealed || b.Setting != "":
 			case b.Kind == winnow.BlockText || b.Kind == winnow.BlockToolResult:
 				b.Text, b.Content = "<edited> \"é\"\n", nil
 			case b.Kind == winnow.BlockToolCall:

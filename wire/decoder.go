@@ -1,13 +1,16 @@
 package wire
 
+// This file remembers decoded messages from one request to the next.
+
 import (
 	"cmp"
-	"math"
+	"hash/maphash"
 	"strings"
 	"sync"
+	"sync/atomic"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/lru"
 	"github.com/tidwall/gjson"
 )
 
@@ -19,87 +22,123 @@ type Decoder struct {
 	// first. The default is 64 MiB.
 	MaxBytes int
 
-	mu    sync.Mutex
-	seen  *simplelru.LRU[seenKey, *winnow.Message]
-	bytes int
+	shards [shardCount]shard
+	bytes  atomic.Int64  // in all shards
+	turn   atomic.Uint32 // the shard that forgot a message last
+}
+
+const (
+	defaultDecoderBytes = 64 << 20
+	shardCount          = 64
+)
+
+// A shard holds some of the messages, by the hash of their JSON. Hashing and
+// comparing are done outside its lock.
+type shard struct {
+	mu   sync.Mutex
+	seen lru.Cache[seenKey, *winnow.Message]
 }
 
 type seenKey struct {
-	format winnow.Format
-	raw    string
+	format *layout
+	hash   uint64
 }
+
+var hashSeed = maphash.MakeSeed()
 
 // Decode returns what the function [Decode] does.
 func (d *Decoder) Decode(format winnow.Format, body []byte) (*Request, error) {
 	return decode(format, body, d)
 }
 
-// lookUp returns the message of each item that d has met, and nil for the others.
-func (d *Decoder) lookUp(format winnow.Format, items []gjson.Result) []*winnow.Message {
-	known := make([]*winnow.Message, len(items))
+func (d *Decoder) locate(at *layout, raw string) (*shard, seenKey) {
+	hash := maphash.String(hashSeed, raw)
+	return &d.shards[hash%shardCount], seenKey{at, hash}
+}
+
+// lookUp returns, for each of the first items of r, the message that d has met
+// for it, or nil.
+func (d *Decoder) lookUp(r *Request) []*winnow.Message {
+	known := make([]*winnow.Message, min(len(r.items), maxBlocksRead))
 	if d == nil {
 		return known
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.seen == nil {
-		d.seen, _ = simplelru.NewLRU[seenKey, *winnow.Message](math.MaxInt, nil) // only a size below 1 fails
-	}
-	for i := range items {
-		known[i], _ = d.seen.Get(seenKey{format, items[i].Raw})
+	for i := range known {
+		raw := r.item(i).Raw
+		s, key := d.locate(r.at, raw)
+		s.mu.Lock()
+		m, ok := s.seen.Get(key)
+		s.mu.Unlock()
+		if ok && m.Raw == raw {
+			known[i] = m
+		}
 	}
 	return known
 }
 
-// read reads an item and remembers it.
-func (d *Decoder) read(format winnow.Format, c codec, in *reader, item gjson.Result) *winnow.Message {
-	if d == nil || !item.IsObject() {
-		return readItem(c, in, item)
+// read reads an item, and remembers it if there is room.
+func (d *Decoder) read(at *layout, in *reader, item gjson.Result) *winnow.Message {
+	remember := d != nil && item.IsObject() && copiesHeld*len(item.Raw) <= d.maxBytes()
+	if remember {
+		item.Raw = strings.Clone(item.Raw) // or it would hold on to the whole body
 	}
-	item.Raw = strings.Clone(item.Raw) // or it would hold on to the whole body
-	m := readItem(c, in, item)
-	if in.cause != "" {
-		return m
+	m := readItem(at, in, item)
+	if !remember || in.cause != "" {
+		return &m
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if key := (seenKey{format, m.Raw}); !d.seen.Contains(key) {
-		d.seen.Add(key, m)
-		d.bytes += footprint(m)
+	s, key := d.locate(at, m.Raw)
+	d.change(s, func() { s.seen.Put(key, &m, footprint(&m)) })
+	// Messages fall into the shards by chance, so each shard's oldest is about as
+	// old as any other's.
+	for d.bytes.Load() > int64(d.maxBytes()) {
+		next := &d.shards[d.turn.Add(1)%shardCount]
+		d.change(next, func() { next.seen.RemoveOldest() })
 	}
-	for d.bytes > max(cmp.Or(d.MaxBytes, 64<<20), 0) {
-		_, oldest, _ := d.seen.RemoveOldest()
-		d.bytes -= footprint(oldest)
-	}
-	return m
+	return &m
 }
 
-// footprint estimates the memory that a message holds: its JSON, its text once
-// more, and the structs.
+func (d *Decoder) maxBytes() int { return max(cmp.Or(d.MaxBytes, defaultDecoderBytes), 0) }
+
+// change edits a shard, and keeps the sum of their sizes.
+func (d *Decoder) change(s *shard, edit func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before := s.seen.Bytes()
+	edit()
+	d.bytes.Add(int64(s.seen.Bytes() - before))
+}
+
+// A message holds its JSON, its text once more, and a struct for itself and for
+// each block.
+const (
+	copiesHeld  = 2
+	structBytes = 256
+)
+
+// footprint estimates the memory that a message holds.
 func footprint(m *winnow.Message) int {
-	const perStruct = 256
 	structs := 1 + len(m.Blocks)
 	for i := range m.Blocks {
 		structs += len(m.Blocks[i].Content)
 	}
-	return 2*len(m.Raw) + perStruct*structs
+	return copiesHeld*len(m.Raw) + structBytes*structs
 }
 
-// withoutKnown returns body with {} for each item that is known, and therefore
-// well-formed. If the result is well-formed, so is body.
-func withoutKnown(body string, items []gjson.Result, known []*winnow.Message) string {
+// withoutKnown returns the body with {} for each item that is known, and therefore
+// well-formed. If the result is well-formed, so is the body.
+func (r *Request) withoutKnown(known []*winnow.Message) string {
 	var rest strings.Builder
-	done := 0
-	for i, item := range items {
-		if known[i] != nil {
-			rest.WriteString(body[done:item.Index])
+	done := int32(0)
+	for i, m := range known {
+		if m != nil {
+			rest.WriteString(r.body[done:r.items[i].start])
 			rest.WriteString("{}")
-			done = item.Index + len(item.Raw)
+			done = r.items[i].end
 		}
 	}
 	if done == 0 {
-		return body
+		return r.body
 	}
-	rest.WriteString(body[done:])
+	rest.WriteString(r.body[done:])
 	return rest.String()
 }

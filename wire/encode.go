@@ -20,12 +20,13 @@ import (
 // error. Invalid UTF-8 in new text is written as U+FFFD. A Responses item that
 // is kept without the reasoning before it loses its id, by which the provider
 // would miss that reasoning. In Converse, neighbours with the same role become
-// one message, and in Ollama's format the texts of a message become one.
+// one message, and in Ollama's format the texts of a message become one. A
+// citation is renumbered if an earlier source has left, and removed if its own has.
 //
 // A Request that was built by hand gets a new body. If it has no Format, it is
 // the one that the messages were decoded from.
 func (r *Request) Encode(messages []winnow.Message) ([]byte, error) {
-	if r.body != "" && slices.EqualFunc(messages, r.read, unedited) {
+	if r.body != "" && r.holds(messages) {
 		return []byte(r.body), nil
 	}
 	w, err := r.newWriter(messages)
@@ -57,9 +58,32 @@ func (r *Request) Encode(messages []winnow.Message) ([]byte, error) {
 	return append(out, frame[at+1:]...), nil
 }
 
-// unedited reports whether m is still what was decoded as was.
+// holds reports whether messages are just those that were decoded.
+func (r *Request) holds(messages []winnow.Message) bool {
+	prompts := len(messages) - len(r.items)
+	if prompts < 0 || !r.isPrompt(messages[:prompts]) {
+		return false
+	}
+	for i, m := range messages[prompts:] {
+		if was := r.original(i); !unedited(m, &was) {
+			return false
+		}
+	}
+	return true
+}
+
+// isPrompt reports whether messages are just what the body has outside its history.
+func (r *Request) isPrompt(messages []winnow.Message) bool {
+	if r.prompt == nil {
+		return len(messages) == 0
+	}
+	return len(messages) == 1 && unedited(messages[0], r.prompt)
+}
+
+// unedited reports whether m is still what was decoded as was. A message that
+// was stored by an earlier release has a name only in its Raw.
 func unedited(m winnow.Message, was *winnow.Message) bool {
-	return m.Raw == was.Raw && m.Role == was.Role && identical(m.Blocks, was.Blocks)
+	return m.Raw == was.Raw && m.Role == was.Role && (m.Name == "" || m.Name == was.Name) && identical(m.Blocks, was.Blocks)
 }
 
 // promptsIn returns how many leading messages belong outside the history.
@@ -68,7 +92,8 @@ func (r *Request) promptsIn(w *writer, messages []winnow.Message) int {
 		return 0
 	}
 	for i, m := range messages {
-		inHistory := w.known[m.Raw] != nil && w.known[m.Raw].Role == winnow.RoleSystem
+		k, known := w.known[m.Raw]
+		inHistory := known && r.original(k).Role == winnow.RoleSystem || slices.ContainsFunc(m.Blocks, isSetting)
 		// Responses takes system messages in the history, so only what came from
 		// its instructions, and is still one string, goes back there.
 		instructions := i == 0 && strings.HasPrefix(m.Raw, `"`) && plain(m.Blocks)
@@ -93,7 +118,7 @@ func (r *Request) frame(w *writer, prompts []winnow.Message) string {
 		p = patch(r.body).set(w.history, "[]")
 	}
 	switch {
-	case slices.EqualFunc(prompts, r.read[:r.prompts], unedited):
+	case r.isPrompt(prompts):
 	case len(prompts) == 0:
 		p = p.remove(w.system...)
 	default:
@@ -135,13 +160,16 @@ func (r *Request) newBody(w *writer) patch {
 // writer writes one history and remembers its first error.
 type writer struct {
 	*layout
-	asked  string                     // the model, if it is known
-	known  map[string]*winnow.Message // the request's own history, by Raw
-	calls  map[string][]*winnow.Block // those that have no result yet, by id or name
-	parted map[string]bool            // the Raw of items that must go out without their id
-	ids    int                        // how many call ids were made up
-	index  int                        // of the message being written
-	err    error
+	request *Request
+	sent    []winnow.Message // what is being written
+	asked   string           // the model, if it is known
+	known   map[string]int   // the places of the request's own history, by Raw
+	usuals  map[usualKey]bool
+	calls   map[string][]*winnow.Block // those that have no result yet, by id or name
+	parted  map[string]bool            // the Raw of items that must go out without their id
+	ids     int                        // how many call ids were made up
+	index   int                        // of the message being written
+	err     error
 }
 
 func (r *Request) newWriter(messages []winnow.Message) (*writer, error) {
@@ -153,16 +181,53 @@ func (r *Request) newWriter(messages []winnow.Message) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{layout: at, asked: r.Model, known: make(map[string]*winnow.Message, len(r.read)), calls: map[string][]*winnow.Block{}}
-	for i := r.prompts; i < len(r.read); i++ {
-		if m := r.read[i]; m.Raw[0] == '{' {
-			w.known[m.Raw] = m
-		}
+	w := &writer{
+		layout: at, request: r, sent: messages, asked: r.Model, known: r.placesOf(messages),
+		usuals: map[usualKey]bool{}, calls: map[string][]*winnow.Block{},
 	}
 	if at.losingID != nil {
-		w.parted = at.losingID(r.read, messages)
+		w.parted = at.losingID(r.originals, messages)
 	}
 	return w, nil
+}
+
+// placesOf returns the place in the history of each of messages that is from it,
+// by its Raw. It may hold others too.
+func (r *Request) placesOf(messages []winnow.Message) map[string]int {
+	var wanted map[string]bool // nil for all
+	if len(r.items) > len(r.read) {
+		wanted = map[string]bool{}
+		for i := range messages {
+			wanted[messages[i].Raw] = true
+		}
+	}
+	places := make(map[string]int, len(r.read))
+	for i := range r.items {
+		if item := r.item(i); item.IsObject() && (wanted == nil || wanted[item.Raw]) {
+			places[item.Raw] = i
+		}
+	}
+	return places
+}
+
+type usualKey struct {
+	role winnow.Role
+	key  string
+}
+
+// usual reports whether the conversation's own messages of a role have a string
+// under a key. A server that sends or is sent one may want it on all their like.
+func (w *writer) usual(role winnow.Role, key string) bool {
+	found, ok := w.usuals[usualKey{role, key}]
+	if ok {
+		return found
+	}
+	has := func(m winnow.Message) bool {
+		return m.Role == role && strings.Contains(m.Raw, key) && gjson.Get(m.Raw, key).Type == gjson.String
+	}
+	found = slices.ContainsFunc(w.sent, has) || slices.ContainsFunc(w.request.Messages, has)
+	w.usuals[usualKey{role, key}] = found
+	return found
 }
 
 func (w *writer) fail(format string, args ...any) {
@@ -179,6 +244,9 @@ type entry struct {
 
 // entries writes messages[from:].
 func (w *writer) entries(messages []winnow.Message, from int) []entry {
+	if w.prepare != nil {
+		messages = w.prepare(w.request.originals, messages)
+	}
 	out := make([]entry, 0, len(messages))
 	for i := from; i < len(messages) && w.err == nil; i++ {
 		w.index = i
@@ -237,6 +305,8 @@ func (w *writer) block(role winnow.Role, b winnow.Block) string {
 	case b.Kind == winnow.BlockOpaque && b.Raw != "":
 		// An unknown part may be read as something else outside its message.
 		was = winnow.Block{Raw: b.Raw, Cache: was.Cache}
+	case b.Sealed && was.Kind == winnow.BlockOpaque:
+		return b.Raw // An earlier release read a program as an ordinary call.
 	case b.Kind != was.Kind || b.Kind == winnow.BlockMedia && !sameMedia(b, was):
 		was = winnow.Block{}
 	case identical([]winnow.Block{b}, []winnow.Block{was}):

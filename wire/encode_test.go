@@ -203,7 +203,7 @@ func TestMadeResultJoinsTheOthersOfItsRound(t *testing.T) {
 
 func TestMadeResultSuitsItsCall(t *testing.T) {
 	for item, want := range map[string]string{
-		`{"type":"apply_patch_call","call_id":"c"}`: `{"type":"apply_patch_call_output","status":"failed","call_id":"c","output":"lost"}`,
+		`{"type":"apply_patch_call","call_id":"c"}`: `{"type":"apply_patch_call_output","call_id":"c","status":"failed","output":"lost"}`,
 		`{"type":"local_shell_call","call_id":"c"}`: `{"type":"local_shell_call_output","call_id":"c","output":"lost"}`,
 		`{"type":"shell_call","call_id":"c"}`:       `{"type":"shell_call_output","call_id":"c","output":[{"stdout":"lost","stderr":"","outcome":{"type":"exit","exit_code":1}}]}`,
 		`{"type":"mcp_approval_request","id":"c"}`:  `{"type":"mcp_approval_response","approve":false,"approval_request_id":"c"}`,
@@ -292,7 +292,7 @@ func TestWhatHasNoFormIsAnError(t *testing.T) {
 		{anthropic, message(winnow.RoleUser, media(winnow.Media{MIME: "video/mp4"})), `takes no media of type "video/mp4"`},
 		{anthropic, message(winnow.RoleUser, winnow.Block{Kind: winnow.BlockText, Cache: "yes"}), "a cache mark is not a JSON object"},
 		{anthropic, message(winnow.RoleUser, winnow.Block{Kind: winnow.BlockMedia}), "has no Media"},
-		{chat, message(winnow.RoleTool, screenshot), "takes media only in a user message"},
+		{chat, message(winnow.RoleAssistant, screenshot.Content...), "takes media only in a user message"},
 		{chat, message("human", text("a")), `unknown role "human"`},
 		{converse, message(winnow.RoleUser, untypedImage), `takes no media of type "image/*"`},
 		{converse, message(winnow.RoleUser, media(winnow.Media{MIME: "image/png", URL: "https://example.com/a"})), "only inline or from an s3:// address"},

@@ -48,7 +48,7 @@ func Fit[T any](ctx context.Context, s winnow.Strategy, messages []T, opts winno
 	}
 	fitted := make([]T, len(entries))
 	for i, e := range entries {
-		if from, ok := source[e.kept]; ok && e.kept >= 0 && e.json == req.read[from].Raw {
+		if from, ok := source[e.kept]; ok && e.kept >= 0 && e.json == req.item(from).Raw {
 			fitted[i] = messages[from]
 		} else if err := unmarshalWhole(e.json, w.layout, &fitted[i]); err != nil {
 			return messages, res.Report, fmt.Errorf("wire: fitted message %d as a %T: %w", i, fitted[i], err)

@@ -13,7 +13,13 @@ import (
 type reader struct {
 	cause string
 	at    int // the offset of the value
+
+	// spare is room for objects' members, which a history's messages use in turn.
+	spare []member
 }
+
+// spareMembers is enough for nearly every message.
+const spareMembers = 64
 
 func (r *reader) fail(v gjson.Result, format string, args ...any) {
 	if r.cause == "" {
@@ -39,11 +45,15 @@ func (r *reader) object(v gjson.Result) object {
 		r.fail(v, "want an object, found %s", describe(v))
 		return o
 	}
-	o.members = make([]member, 0, 4)
+	o.members = r.spare[len(r.spare):]
+	if cap(o.members) == 0 {
+		o.members = make([]member, 0, 4)
+	}
 	v.ForEach(func(key, value gjson.Result) bool {
 		o.members = append(o.members, member{key.Str, value})
 		return true
 	})
+	r.spare = r.spare[:min(len(r.spare)+len(o.members), cap(r.spare))]
 	return o
 }
 

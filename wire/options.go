@@ -9,7 +9,8 @@ import (
 
 // Options returns base with what it leaves unset filled in from the request:
 // Model, Format, Reserve, Tools and Overhead, and Rules where the body bears
-// on them. Window is the lower of the two, where both have one.
+// on them. Window is the lower of the two, where both have one. CacheMarks is
+// off if the body has a cache mark of its own, which moves by itself.
 func (r *Request) Options(base winnow.Options) winnow.Options {
 	opts := base
 	opts.Model = cmp.Or(opts.Model, r.Model)
@@ -23,6 +24,7 @@ func (r *Request) Options(base winnow.Options) winnow.Options {
 	if r.Window == 0 || r.Reserve < opts.Window { // Ollama takes a larger limit to mean none.
 		opts.Reserve = cmp.Or(opts.Reserve, r.Reserve)
 	}
+	opts.CacheMarks = opts.CacheMarks && !r.setting(cacheControlKey).Exists()
 	if opts.Tools == nil {
 		opts.Tools = r.promptTools()
 	}
@@ -49,24 +51,23 @@ func (r *Request) bodyRules(at *layout, opts winnow.Options) *winnow.Rules {
 	if spent == 0 && !r.resumes() {
 		return nil
 	}
-	// The budget lets a model of unknown window resolve.
-	resolved, err := winnow.Options{Model: opts.Model, Format: opts.Format, Budget: 1}.Resolved()
-	if err != nil {
-		return nil // whoever is given opts says what is wrong with them
-	}
-	rules := resolved.Rules
+	rules := winnow.Options{Model: opts.Model, Format: opts.Format}.ProviderRules()
 	rules.NoPrefill = rules.NoPrefill && !r.resumes()
 	if rules.MaxCacheMarks > 0 {
 		rules.MaxCacheMarks = cmp.Or(rules.MaxCacheMarks-spent, -1)
 	}
-	return rules
+	return &rules
 }
 
 // resumes reports whether the history ends on a turn that the provider paused,
-// in its own tools or after compacting. That is no prefill.
+// in its own tools or after compacting, or that another model is to take over
+// after a refusal. That is no prefill.
 func (r *Request) resumes() bool {
 	if len(r.Messages) == 0 {
 		return false
+	}
+	if r.setting("fallback_credit_token").Exists() {
+		return true
 	}
 	last := r.Messages[len(r.Messages)-1]
 	return last.Role == winnow.RoleAssistant && slices.ContainsFunc(last.Blocks, func(b winnow.Block) bool {

@@ -109,7 +109,7 @@ func ReadReply(format winnow.Format, body io.Reader, onText func(string)) (Reply
 		Usage: Usage{meter.Prompt, meter.Cached, meter.CacheWritten, meter.Output, meter.Summed},
 		Stop:  Stop(meter.End), Reason: meter.Stop, Model: meter.Model,
 	}
-	messages := readAssembled(at.codec, in, parts.messages())
+	messages := readAssembled(at, in, parts.messages())
 
 	switch {
 	case readErr != nil:
@@ -145,13 +145,13 @@ func ReadReply(format winnow.Format, body io.Reader, onText func(string)) (Reply
 	return out, nil
 }
 
-func readAssembled(c codec, in *reader, items []string) (messages []winnow.Message) {
+func readAssembled(at *layout, in *reader, items []string) (messages []winnow.Message) {
 	for _, item := range items {
 		if !isObject(item) {
 			in.fail(gjson.Result{}, "a message is not an object, or is nested deeper than the limit of %d", MaxDepth)
 			break
 		}
-		messages = append(messages, *readItem(c, in, gjson.Parse(item)))
+		messages = append(messages, readItem(at, in, gjson.Parse(item)))
 	}
 	return messages
 }

@@ -45,11 +45,19 @@ type Request struct {
 	history gjson.Result // its place in body
 	guessed bool         // the content would suit other formats as well
 
-	// read holds the messages as they were decoded, out of reach of edits in
-	// place, so that Encode need not decode them again to see what changed.
-	read    []*winnow.Message
-	prompts int // how many of read, 0 or 1, are from outside the history
+	// The messages as they were decoded, out of reach of edits in place.
+	prompt *winnow.Message   // the system prompt, if it is from outside the history
+	items  []span            // where each message of the history is in body
+	read   []*winnow.Message // the first of those, so that Encode need not decode them again
+	at     *layout
 }
+
+// A span is a part of a body.
+type span struct{ start, end int32 }
+
+// maxBlocksRead bounds the blocks of the messages that a Request holds twice. A
+// block can take many times the memory of its JSON.
+const maxBlocksRead = 1 << 16
 
 // Decode reads a request body, or a bare array of messages. An empty format is
 // inferred from the content; plain text that would suit several is read as
@@ -71,9 +79,10 @@ func decode(format winnow.Format, body []byte, d *Decoder) (*Request, error) {
 	// Finding the history is safe on any text, and shows which parts of the body
 	// have been checked before. A fault of syntax still comes before any other.
 	at, err := r.locate(in)
-	items := r.items(at, in)
-	known := d.lookUp(r.Format, items)
-	if checkSyntax(withoutKnown(r.body, items, known)) != nil {
+	r.at = at
+	r.findItems(in)
+	known := d.lookUp(r)
+	if checkSyntax(r.withoutKnown(known)) != nil {
 		return nil, fmt.Errorf("wire: %w", checkSyntax(r.body))
 	}
 	if err != nil {
@@ -83,21 +92,37 @@ func decode(format winnow.Format, body []byte, d *Decoder) (*Request, error) {
 	if !r.bare() {
 		r.readBody(at)
 	}
-	for i := 0; i < len(items) && in.cause == ""; i++ {
-		if known[i] == nil {
-			known[i] = d.read(r.Format, at.codec, in, items[i])
-		}
-	}
+	r.readHistory(in, d, known)
 	if in.cause != "" {
 		return nil, fmt.Errorf("wire: %s%s: %s (read as %s)", position(r.body, in.at), pathTo(r.body, in.at), in.cause, r.Format)
 	}
-	r.read = append(r.read, known...)
-	r.Messages = make([]winnow.Message, len(r.read))
-	for i, m := range r.read {
-		r.Messages[i] = winnow.Message{Role: m.Role, Blocks: cloneBlocks(m.Blocks), Raw: m.Raw}
-		r.Remote = r.Remote || at.isRemote != nil && at.isRemote(m)
-	}
 	return r, nil
+}
+
+// readHistory fills in Messages. known has the first items' messages, or nil for
+// those that d has not met.
+func (r *Request) readHistory(in *reader, d *Decoder, known []*winnow.Message) {
+	r.Messages = make([]winnow.Message, 0, len(r.items)+1)
+	if r.prompt != nil {
+		r.Messages = append(r.Messages, r.prompt.Clone())
+	}
+	in.spare = make([]member, 0, spareMembers)
+	blocks := 0
+	for i := 0; i < len(r.items) && in.cause == ""; i++ {
+		var m winnow.Message
+		if i < len(known) && blocks <= maxBlocksRead {
+			if known[i] == nil {
+				known[i] = d.read(r.at, in, r.item(i))
+			}
+			m, r.read = known[i].Clone(), known[:i+1]
+			blocks += len(m.Blocks)
+		} else {
+			m = readItem(r.at, in, r.item(i))
+		}
+		r.Messages = append(r.Messages, m)
+		r.Remote = r.Remote || r.at.isRemote != nil && r.at.isRemote(&r.Messages[len(r.Messages)-1])
+	}
+	in.spare = nil
 }
 
 // locate finds the body's format and its history.
@@ -122,36 +147,66 @@ func (r *Request) locate(in *reader) (*layout, error) {
 	return at, err
 }
 
-// items returns the history's elements, up to the first that is no message.
-func (r *Request) items(at *layout, in *reader) (items []gjson.Result) {
+// findItems finds the history's elements, up to the first that is no message.
+func (r *Request) findItems(in *reader) {
+	add := func(item gjson.Result) {
+		r.items = append(r.items, span{int32(item.Index), int32(item.Index + len(item.Raw))})
+	}
 	switch v := r.history; {
-	case at == nil:
+	case r.at == nil:
 	case v.IsArray():
 		v.ForEach(func(_, item gjson.Result) bool {
 			if item.IsObject() {
-				items = append(items, item)
+				add(item)
 			} else {
 				in.fail(item, "want a message, found %s", describe(item))
 			}
 			return in.cause == ""
 		})
-	case v.Type == at.loneHistory && v.Type != gjson.Null:
-		items = append(items, v)
+	case v.Type == r.at.loneHistory && v.Type != gjson.Null:
+		add(v)
 	case v.Exists():
 		in.fail(v, "want an array of messages, found %s", describe(v))
 	}
-	return items
 }
 
-func readItem(c codec, in *reader, item gjson.Result) *winnow.Message {
+func (r *Request) item(i int) gjson.Result {
+	if !r.history.IsArray() {
+		return r.history
+	}
+	at := r.items[i]
+	return gjson.Result{Type: gjson.JSON, Raw: r.body[at.start:at.end], Index: int(at.start)}
+}
+
+func readItem(at *layout, in *reader, item gjson.Result) winnow.Message {
 	var m winnow.Message
 	if item.Type == gjson.String {
 		m = winnow.User(item.Str)
 	} else {
-		m = c.readMessage(in.object(item))
+		in.spare = in.spare[:0] // No object of the last message is in use.
+		o := in.object(item)
+		m = at.codec.readMessage(o)
+		m.Overhead = at.unknownTokens(o, &m)
 	}
 	m.Raw = item.Raw
-	return &m
+	return m
+}
+
+// original returns the history's message i as it was decoded.
+func (r *Request) original(i int) winnow.Message {
+	if i < len(r.read) {
+		return *r.read[i]
+	}
+	return readItem(r.at, new(reader), r.item(i))
+}
+
+// originals yields the history's messages as they were decoded.
+func (r *Request) originals(yield func(winnow.Message) bool) {
+	for i := range r.items {
+		if !yield(r.original(i)) {
+			return
+		}
+	}
 }
 
 func (r *Request) bare() bool { return r.body != "" && r.top.reader == nil }
@@ -172,8 +227,7 @@ func (r *Request) readBody(at *layout) {
 	if v := r.top.get(at.system...); v.Exists() {
 		blocks := at.codec.readSystem(r.top.reader, v)
 		if slices.ContainsFunc(blocks, func(b winnow.Block) bool { return b.Kind != winnow.BlockText || b.Text != "" }) {
-			r.read = append(r.read, &winnow.Message{Role: winnow.RoleSystem, Blocks: blocks, Raw: v.Raw})
-			r.prompts = 1
+			r.prompt = &winnow.Message{Role: winnow.RoleSystem, Blocks: blocks, Raw: v.Raw}
 		}
 	}
 }
@@ -221,17 +275,4 @@ func pathTo(body string, offset int) string {
 		return ""
 	}
 	return ", at " + strings.TrimPrefix(path, ".")
-}
-
-func cloneBlocks(blocks []winnow.Block) []winnow.Block {
-	out := slices.Clone(blocks)
-	for i := range out {
-		b := &out[i]
-		b.Content = cloneBlocks(b.Content)
-		if b.Media != nil {
-			media := *b.Media
-			b.Media = &media
-		}
-	}
-	return out
 }

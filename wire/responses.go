@@ -2,9 +2,11 @@ package wire
 
 import (
 	"cmp"
+	"iter"
 	"strings"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/setting"
 	"github.com/tidwall/gjson"
 )
 
@@ -71,9 +73,9 @@ func holdsReference(m *winnow.Message) bool {
 	return len(m.Blocks) == 1 && m.Blocks[0].Kind == winnow.BlockOpaque && isReference(parseObject(m.Raw))
 }
 
-// partedFromReasoning returns the Raw of each message and call in read that
+// partedFromReasoning returns the Raw of each message and call of history that
 // followed reasoning which is not among kept.
-func partedFromReasoning(read []*winnow.Message, kept []winnow.Message) map[string]bool {
+func partedFromReasoning(history iter.Seq[winnow.Message], kept []winnow.Message) map[string]bool {
 	isReasoning := func(m *winnow.Message) bool { return len(m.Blocks) == 1 && m.Blocks[0].Kind == winnow.BlockThinking }
 	reasoning, others := map[string]bool{}, map[string]bool{}
 	for i := range kept {
@@ -84,11 +86,11 @@ func partedFromReasoning(read []*winnow.Message, kept []winnow.Message) map[stri
 		}
 	}
 	parted, missing := map[string]bool{}, false
-	for _, m := range read {
+	for m := range history {
 		switch {
 		case m.Role != winnow.RoleAssistant:
 			missing = false
-		case isReasoning(m):
+		case isReasoning(&m):
 			missing = !reasoning[m.Raw]
 		case missing && others[m.Raw] && len(m.Blocks) > 0 && m.Blocks[0].Kind != winnow.BlockOpaque && !m.Blocks[0].Sealed:
 			parted[m.Raw] = true // other items are not valid without an id
@@ -114,8 +116,11 @@ func (c responses) readMessage(o object) winnow.Message {
 		}
 	}
 	b := c.readItem(o)
-	if b.Kind == winnow.BlockToolResult || kind == "compaction_trigger" {
+	switch {
+	case b.Kind == winnow.BlockToolResult || kind == "compaction_trigger":
 		role = winnow.RoleUser
+	case kind == "configuration_update":
+		role = winnow.RoleSystem
 	}
 	return newMessage(role, b)
 }
@@ -144,6 +149,7 @@ func (c responses) readItem(o object) winnow.Block {
 		return b
 	case "function_call", "custom_tool_call":
 		b.Kind, b.Name, b.Arguments = winnow.BlockToolCall, o.str("name"), textOrJSON(o.get("arguments", "input"))
+		b.Open, b.Sealed = o.get("async").Bool(), ofProgram(o)
 		return b
 	case "mcp_approval_request":
 		b.CallID = o.str("id")
@@ -155,7 +161,7 @@ func (c responses) readItem(o object) winnow.Block {
 	isOutput := strings.HasSuffix(kind, "_output") || kind == "mcp_approval_response"
 	name := cmp.Or(o.get("name").Str, strings.TrimSuffix(kind, "_call"))
 	switch {
-	case b.CallID == "" && kind != "function_call_output" || o.get("execution").Str == "server":
+	case b.CallID == "" && kind != "function_call_output" || runsOnServer(kind, o):
 		id := b.CallID
 		b = opaque(o)
 		if b.CallID = id; id != "" && !isOutput {
@@ -169,12 +175,40 @@ func (c responses) readItem(o object) winnow.Block {
 	default:
 		b.Kind, b.Name, b.Sealed = winnow.BlockToolCall, name, true
 		b.Arguments = textOrJSON(o.get("arguments", "action", "actions", "operation", "input", "code"))
+		b.Open = o.get("async").Bool()
 	}
+	b.Setting = responsesSetting(kind, o)
 	return b
+}
+
+// runsOnServer reports whether an item is a call, or the output of a call, that
+// the client does not answer.
+func runsOnServer(kind string, o object) bool {
+	kind = strings.TrimSuffix(kind, "_output")
+	return kind == "program" || kind == "multi_agent_call" || o.get("execution").Str == "server"
+}
+
+// ofProgram reports whether a call or its output is a program's. The program is
+// run again from those, so they must not change.
+func ofProgram(o object) bool { return o.get("caller").Get("type").Str == "program" }
+
+// responsesSetting names what an item of that type sets for later turns.
+func responsesSetting(kind string, o object) string {
+	const namesPath = "[#.tools.#.name,#.name].@flatten.@flatten" // a namespace's tools, too
+	switch kind {
+	case "configuration_update":
+		return settingsIn(o.value)
+	case "additional_tools":
+		return settingNames(toolSetting, o.get("tools").Get(namesPath))
+	case "tool_search_output":
+		return settingNames(setting.Loaded, o.get("tools").Get(namesPath))
+	}
+	return ""
 }
 
 func (c responses) readOutput(b *winnow.Block, o object) {
 	b.Kind, b.IsError = winnow.BlockToolResult, o.get("status").Str == "failed"
+	b.Sealed = ofProgram(o)
 	kind, output := o.str("type"), o.get("output")
 	switch {
 	case output.Type == gjson.String || !output.IsObject() && (kind == "function_call_output" || kind == "custom_tool_call_output"):
@@ -252,14 +286,19 @@ func (c responses) writeBlock(w *writer, role winnow.Role, b, was winnow.Block) 
 	switch b.Kind {
 	case winnow.BlockText:
 		if role == winnow.RoleAssistant { // which takes no mark
-			return start(was, `{"type":"output_text","text":"","annotations":[]}`).text("text", b.Text)
+			p := start(was, `{"type":"output_text","text":"","annotations":[]}`)
+			if b.Text != was.Text && p.get("annotations.0").Exists() {
+				p = p.set("annotations", "[]") // They point into the text that was there.
+			}
+			return p.text("text", b.Text)
 		}
 		return w.mark(start(was, `{"type":"input_text"}`).text("text", b.Text), b, was)
 	case winnow.BlockToolCall:
 		return c.writeCall(b, was)
 	case winnow.BlockToolResult:
 		p := withCallID(start(was, `{"type":"function_call_output"}`), b, was)
-		if was.Sealed || sameResult(b, was) {
+		noRoomForText := was.Sealed && !ofProgram(parseObject(was.Raw))
+		if noRoomForText || sameResult(b, was) {
 			return p
 		}
 		if rawType(was.Raw) == "shell_call_output" {
@@ -307,6 +346,9 @@ func (responses) writeCall(b, was winnow.Block) patch {
 		fresh, b.Arguments = `{"type":"function_call"}`, cmp.Or(b.Arguments, "{}")
 	}
 	p := withCallID(start(was, fresh), b, was)
+	if b.Open && !was.Open {
+		p = p.set("async", "true")
+	}
 	switch {
 	case was.Sealed:
 		return p
@@ -316,25 +358,31 @@ func (responses) writeCall(b, was winnow.Block) patch {
 	return p.text("name", b.Name).text("arguments", b.Arguments)
 }
 
-// emptyOutput returns the item for a new result of call to be written into. It
-// is "" where a function's output serves.
+// emptyOutput returns the item for a new result of call to be written into.
 func emptyOutput(call winnow.Block) string {
-	var p patch
-	switch kind := rawType(call.Raw); {
-	case kind == "mcp_approval_request":
-		return string(patch(`{"type":"mcp_approval_response","approve":false}`).text("approval_request_id", call.CallID))
-	case kind == "shell_call":
-		return string(patch(`{"type":"shell_call_output"}`).text("call_id", call.CallID).set("output", shellOutput(gjson.Result{}, "")))
-	case kind == "custom_tool_call" || call.Raw == "" && freeText(call):
-		p = `{"type":"custom_tool_call_output"}`
-	case kind == "local_shell_call":
-		p = `{"type":"local_shell_call_output"}`
-	case kind == "apply_patch_call":
-		p = `{"type":"apply_patch_call_output","status":"failed"}`
-	default:
-		return ""
+	kind := rawType(call.Raw)
+	if call.Raw == "" && freeText(call) {
+		kind = "custom_tool_call"
 	}
-	return string(p.text("call_id", call.CallID).text("output", ""))
+	p := patch("{}").text("type", kind+"_output").text("call_id", call.CallID)
+	switch kind {
+	case "mcp_approval_request":
+		return string(patch(`{"type":"mcp_approval_response","approve":false}`).text("approval_request_id", call.CallID))
+	case "shell_call":
+		p = p.set("output", shellOutput(gjson.Result{}, ""))
+	case "computer_call":
+		p = p.text("output.type", "computer_screenshot").text("output.image_url", noScreenshot())
+	case "apply_patch_call":
+		p = p.text("status", "failed").text("output", "")
+	case "custom_tool_call", "local_shell_call":
+		p = p.text("output", "")
+	default:
+		p = p.text("type", "function_call_output").text("output", "")
+	}
+	if caller := gjson.Get(call.Raw, "caller"); caller.IsObject() {
+		p = p.set("caller", caller.Raw)
+	}
+	return string(p)
 }
 
 func (responses) writeMedia(m *winnow.Media) patch {
