@@ -32,6 +32,10 @@ type Message struct {
 	// as there is room. It is never sent to a provider.
 	Important bool
 
+	// note marks a message that a strategy made, so that no later cut takes it
+	// for the user's words.
+	note bool
+
 	// Overhead is the tokens of whatever else the provider's message holds that
 	// package wire does not know. It makes the count an estimate.
 	Overhead int32
@@ -308,6 +312,7 @@ type messageJSON struct {
 	Role      Role      `json:"role"`
 	Blocks    []Block   `json:"blocks,omitzero"`
 	Important bool      `json:"important,omitzero"`
+	Note      bool      `json:"note,omitzero"`
 	Overhead  int32     `json:"overhead,omitzero"`
 	Name      exactText `json:"name,omitzero"`
 	ID        exactText `json:"id,omitzero"`
@@ -317,7 +322,7 @@ type messageJSON struct {
 // MarshalJSON writes winnow's own form of the message, which later releases
 // will keep reading. Package wire writes the providers' forms.
 func (m Message) MarshalJSON() ([]byte, error) {
-	return json.Marshal(messageJSON{m.Role, m.Blocks, m.Important, m.Overhead, exactText(m.Name), exactText(m.ID), exactText(m.Raw)})
+	return json.Marshal(messageJSON{m.Role, m.Blocks, m.Important, m.note, m.Overhead, exactText(m.Name), exactText(m.ID), exactText(m.Raw)})
 }
 
 // UnmarshalJSON reads what [Message.MarshalJSON] wrote.
@@ -332,7 +337,7 @@ func (m *Message) UnmarshalJSON(data []byte) error {
 	if j.Content != nil || j.Parts != nil {
 		return errors.New("winnow: this is a provider's message, and would read as an empty one: decode it with package wire")
 	}
-	*m = Message{Role: j.Role, Blocks: j.Blocks, Important: j.Important, Overhead: j.Overhead, Name: string(j.Name), ID: string(j.ID), Raw: string(j.Raw)}
+	*m = Message{Role: j.Role, Blocks: j.Blocks, Important: j.Important, note: j.Note, Overhead: j.Overhead, Name: string(j.Name), ID: string(j.ID), Raw: string(j.Raw)}
 	return nil
 }
 

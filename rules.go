@@ -3,6 +3,7 @@
 package winnow
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -123,7 +124,10 @@ type formatRow struct {
 	// cacheMark is the JSON of an ordinary cache mark, or "" if it takes none.
 	cacheMark string
 
-	// maker is the family whose limits hold for a model that is not known.
+	// marksAlso is a word in the names of models other than Claude that need marks.
+	marksAlso string
+
+	// maker is the family that a model which is not known is taken to be of.
 	maker models.Family
 }
 
@@ -143,7 +147,7 @@ var formats = map[Format]formatRow{
 	},
 	FormatBedrockConverse: {
 		rules:         Rules{NoEmptyText: true, NoOpeningResponse: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true},
-		shedsThinking: true, cacheMark: ephemeralMark,
+		shedsThinking: true, cacheMark: ephemeralMark, marksAlso: "nova",
 	},
 	FormatOllama: {rules: Rules{NoSplitResponse: true, UserFirst: true}, roundThinking: true},
 }
@@ -181,6 +185,16 @@ func providerRules(format Format, model models.Model) Rules {
 	r.BindsThinking = model.BindsThinking()
 	r.ThinkingOptional = row.shedsThinking && !r.BindsThinking
 	return r
+}
+
+// defaultCacheMark returns the JSON of a cache mark for a model that caches only
+// where it finds one, and otherwise "".
+func defaultCacheMark(format Format, name string) string {
+	row, model := formats[format], models.Lookup(name)
+	if cmp.Or(model.Family, row.maker) == models.Claude || row.marksAlso != "" && strings.Contains(name, row.marksAlso) {
+		return row.cacheMark
+	}
+	return ""
 }
 
 // IsThinkingRefusal reports whether err is a provider's refusal of a thinking
