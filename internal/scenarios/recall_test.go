@@ -31,7 +31,7 @@ func TestRecallSendsAnEvictedImageAgain(t *testing.T) {
 	result, ok := winnow.Archive{History: history}.Handle(call.Blocks[0])
 	require.True(t, ok)
 	for _, format := range []winnow.Format{
-		winnow.FormatAnthropic, winnow.FormatOpenAIResponses, winnow.FormatGemini, winnow.FormatBedrockConverse, winnow.FormatOllama,
+		winnow.FormatAnthropic, winnow.FormatOpenAIChat, winnow.FormatOpenAIResponses, winnow.FormatGemini, winnow.FormatBedrockConverse, winnow.FormatOllama,
 	} {
 		body, err := (&wire.Request{Format: format, Model: "any"}).Encode(append(slices.Clip(res.Messages), call, result))
 		require.NoError(t, err, format)
