@@ -25,7 +25,7 @@ import (
 // separator parts a tool's group from the rest of its name.
 const separator = "__"
 
-const defaultListTokens = 4000
+const defaultListTokens = 3800
 
 // Options configure a [Box]. The zero value works.
 type Options struct {
@@ -39,7 +39,7 @@ type Options struct {
 
 	// ListTokens is about the most that the list of names may take, in tokens of
 	// o200k_base. Every name is shown, however many that takes; the rest goes to
-	// a few words on the tools whose names say least. The default is 4,000.
+	// a few words on the tools whose names say least. The default is 3,800.
 	ListTokens int
 
 	// TextArguments declares a wrapped call's arguments as a string of JSON, for
