@@ -22,6 +22,10 @@ type AttachOptions struct {
 	User string
 	Top  int
 
+	// Conversation is that of the Query too. Set it if the window and
+	// [winnow.Options.Recall] already cover the message's own conversation.
+	Conversation string
+
 	// Budget is the most tokens to add. The default is 1,000.
 	Budget int
 
@@ -53,7 +57,7 @@ func Attach(ctx context.Context, retrieve Retriever, message winnow.Message, opt
 	if query == "" || slices.ContainsFunc(message.Blocks, holdsPassages) {
 		return message, nil, nil
 	}
-	hits, err := retrieve(ctx, Query{User: opts.User, Text: query, Top: cmp.Or(opts.Top, defaultTop), Unasked: true})
+	hits, err := retrieve(ctx, Query{User: opts.User, Text: query, Top: cmp.Or(opts.Top, defaultTop), Unasked: true, Conversation: opts.Conversation})
 	if err != nil || len(hits) == 0 {
 		return message, nil, err
 	}

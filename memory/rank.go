@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -74,7 +75,8 @@ type ranker struct {
 	totals   search.Totals
 }
 
-func newRanker(postings []store.Posting) (*ranker, error) {
+// newRanker reads the sources in scope, less the turns of one conversation.
+func newRanker(postings []store.Posting, except string) (*ranker, error) {
 	r := &ranker{bySerial: map[int64]*candidate{}}
 	for _, p := range postings {
 		if p.Term != outlineTerm {
@@ -99,6 +101,9 @@ func newRanker(postings []store.Posting) (*ranker, error) {
 			return nil, fmt.Errorf("item %d: %w", p.Serial, err)
 		}
 	}
+	excepted := func(c *candidate) bool { return except != "" && c.turn.conversation == except }
+	r.sources = slices.DeleteFunc(r.sources, excepted)
+	maps.DeleteFunc(r.bySerial, func(_ int64, c *candidate) bool { return excepted(c) })
 	r.threads = joinThreads(r.sources)
 	slices.SortFunc(r.sources, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(b.day, a.day), cmp.Compare(b.serial, a.serial))

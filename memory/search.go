@@ -40,6 +40,10 @@ type Query struct {
 	// Unasked says that Text is a message, and that nobody asked for a search.
 	// Words that are common in its language then match nothing. [Attach] sets it.
 	Unasked bool
+
+	// Conversation, if set, is the ID of the conversation that Text belongs to.
+	// The turns that [Memory.AddTurn] added to it are passed over.
+	Conversation string
 }
 
 // Hit is something that a search found.
@@ -118,7 +122,7 @@ func (m Memory) search(ctx context.Context, q Query) ([]Hit, error) {
 		if err != nil {
 			return nil, err
 		}
-		r, err := newRanker(matches.Postings)
+		r, err := newRanker(matches.Postings, q.Conversation)
 		if err != nil {
 			return nil, err
 		}

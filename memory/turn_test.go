@@ -64,6 +64,18 @@ func TestEachTurnHasItsTime(t *testing.T) {
 	require.ErrorContains(t, m.AddTurn(ctx, memory.Turn{User: "ann"}), "needs a user and a conversation")
 }
 
+func TestOwnTurnsArePassedOver(t *testing.T) {
+	m := newMemory()
+	require.NoError(t, m.AddTurn(t.Context(), turn(time.Time{}, "My parcel is a parcel.", "")))
+	require.NoError(t, m.AddFact(t.Context(), memory.Fact{User: "ann", ID: "chat", Text: "Lost a parcel at the old address in the spring."}))
+	for conversation, want := range map[string]store.Kind{"chat": store.KindFact, "other": store.KindConversation} {
+		_, hits, err := memory.Attach(t.Context(), m.Search, winnow.User("parcel"), memory.AttachOptions{User: "ann", Top: 1, Conversation: conversation})
+		require.NoError(t, err)
+		require.Len(t, hits, 1)
+		require.Equal(t, want, hits[0].Kind)
+	}
+}
+
 func TestConcurrentTurnsAreAllKept(t *testing.T) {
 	m := newMemory()
 	var group sync.WaitGroup
