@@ -1,7 +1,10 @@
+// Making a valid view of whatever a strategy returns.
+
 package winnow
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -32,45 +35,95 @@ type addition struct {
 	msg  Message
 }
 
+// A layout is a strategy's output, as its differences from what it was given.
+type layout struct {
+	kept      []keeping
+	edits     map[int][]Block
+	additions []addition
+	halves    map[int][]Block // that came back for a call or a result that stays
+	refused   int             // edits that were undone
+}
+
+// layOut traces a strategy's output, and completes it. It uses kept, which is
+// all gone.
+func (c *cut) layOut(out []Message, kept []keeping) layout {
+	l := c.trace(out, kept)
+	c.completeRounds(kept)
+	l.halves = tied(c.msgs, c.pairs, func(i int) bool { return kept[i] != gone })
+	for i, blocks := range l.halves {
+		kept[i] = whole
+		if len(blocks) < len(c.msgs[i].Blocks) {
+			kept[i], l.edits[i] = edited, blocks
+		}
+	}
+	return l
+}
+
 // assemble makes a valid view of whatever a strategy returned.
 func (c *cut) assemble(out []Message) assembly {
-	a := assembly{kept: make([]keeping, len(c.msgs))}
-	edits, additions := c.trace(out, a.kept)
-	n := c.completeRounds(a.kept) + 2*len(additions) + 4
-	halves := tied(c.msgs, c.pairs, func(i int) bool { return a.kept[i] != gone })
-	for i, blocks := range halves {
-		a.kept[i] = whole
-		if len(blocks) < len(c.msgs[i].Blocks) {
-			a.kept[i], edits[i] = edited, blocks
+	l := c.layOut(out, make([]keeping, len(c.msgs)))
+	if l.refused > 0 {
+		c.e.warn(fmt.Sprintf("edits by %T were undone: it may not change the newest round, the user's newest request, "+
+			"signed or opaque blocks, or which calls and results a message holds", c.e.strategy))
+	}
+	const seams = 4 // more than most cuts have
+	n := 2*len(l.additions) + seams
+	for _, k := range l.kept {
+		if k != gone {
+			n++
 		}
 	}
-	a.view, a.required = newView(n), make([]bool, 0, n)
+	a := assembly{view: newView(n), required: make([]bool, 0, n), kept: l.kept}
+	c.walk(l, func(m Message, price cost, i int) {
+		if i == made {
+			a.add(m, price, made)
+		} else {
+			a.add(m, price, c.index[i])
+		}
+		a.required = append(a.required, i != made && (c.required[i] || l.halves[i] != nil))
+	})
+	return a
+}
 
-	previous := -1 // the message added last, or -2 if the cut made it
-	add := func(m Message, price cost, index int, required, adjacent bool) {
-		if !adjacent {
-			c.mendSeam(&a, &m)
+// sizeOf returns the size of the view that assemble would make. Strategies ask
+// often, so it builds none.
+func (c *cut) sizeOf(out []Message) int {
+	t := c.e.newTally()
+	c.walk(c.layOut(out, make([]keeping, len(c.msgs))), func(m Message, price cost, _ int) { t.add(&m, price) })
+	return t.total()
+}
+
+// walk visits the messages of a layout in order, with fillers at the seams. i is
+// a message's place in the cut, or made.
+func (c *cut) walk(l layout, visit func(m Message, price cost, i int)) {
+	var before Message // the message visited last
+	const none, addition = -1, -2
+	previous := none // its place, if it has one
+	add := func(m Message, price cost, i int) {
+		if i == made || previous != i-1 && !c.sameRound(previous, i) {
+			for _, filler := range c.fillers(before, m) {
+				visit(filler, c.e.meter.message(&filler), made)
+			}
 		}
-		a.add(m, price, index)
-		a.required = append(a.required, required)
+		visit(m, price, i)
+		before = m
 	}
-	for i, k := range a.kept {
-		for ; len(additions) > 0 && additions[0].slot <= i; additions, previous = additions[1:], -2 {
-			m := additions[0].msg
-			add(m, c.e.meter.message(&m), made, false, false)
+	additions := l.additions
+	for i, k := range l.kept {
+		for ; len(additions) > 0 && additions[0].slot <= i; additions, previous = additions[1:], addition {
+			add(additions[0].msg, c.e.meter.message(&additions[0].msg), made)
 		}
 		if k == gone {
 			continue
 		}
 		m, price := c.msgs[i], c.costs[i]
 		if k == edited {
-			m.Blocks = edits[i]
+			m.Blocks = l.edits[i]
 			price = c.e.meter.message(&m)
 		}
-		add(m, price, c.index[i], c.required[i] || halves[i] != nil, previous == i-1 || c.sameRound(previous, i))
+		add(m, price, i)
 		previous = i
 	}
-	return a
 }
 
 // sameRound reports whether message i is of the round of a later one.
@@ -79,70 +132,71 @@ func (c *cut) sameRound(i, later int) bool {
 	return i >= lo
 }
 
-// mendSeam adds what must stand before next.
-func (c *cut) mendSeam(a *assembly, next *Message) {
-	var before *Message
-	if n := len(a.msgs); n > 0 {
-		before = &a.msgs[n-1]
+// fillers returns what must stand between two messages that the cut has brought
+// together. before is the zero Message if next opens the view.
+func (c *cut) fillers(before, next Message) []Message {
+	last := &before
+	if before.Role == "" {
+		last = nil
 	}
-	add := func(filler Message) {
-		a.add(filler, c.e.meter.message(&filler), made)
-		a.required = append(a.required, false)
+	if filler, ok := seam(last, &next, c.e.rules); ok {
+		return []Message{filler}
 	}
-	if filler, ok := seam(before, next, c.e.rules); ok {
-		add(filler)
-	} else if c.e.rules.SystemAfterUser && before != nil && before.Role == RoleSystem && next.Role == RoleSystem &&
-		before.onlySettings() != next.onlySettings() {
+	if c.e.rules.SystemAfterUser && before.Role == RoleSystem && next.Role == RoleSystem && before.onlySettings() != next.onlySettings() {
 		// A setting may stand where its neighbour may not, so each gets its own place.
-		add(Assistant(marker.Ack))
-		add(User(marker.Gap))
+		return []Message{Assistant(marker.Ack), User(marker.Gap)}
 	}
+	return nil
 }
 
-// trace finds which of the cut's messages each of out is, and sets kept for
-// them. It returns the blocks of those that were edited, and the new messages.
-func (c *cut) trace(out []Message, kept []keeping) (edits map[int][]Block, additions []addition) {
-	var finder *finder
-	last, edits := -1, map[int][]Block{}
+// trace finds which of the cut's messages each of out is, and which are new.
+func (c *cut) trace(out []Message, kept []keeping) layout {
+	l := layout{kept: kept, edits: map[int][]Block{}}
+	var finder finder
+	last := -1
 	for j := range out {
 		m := &out[j]
 		i := m.origin - 1
-		if !c.traced(m) || kept[i] != gone {
-			if m.isDigest() && !c.traced(m) && !slices.ContainsFunc(c.msgs, m.Equal) {
-				i = -1
-			} else {
-				if finder == nil {
-					finder = newFinder(c.msgs)
-				}
-				i = finder.find(m, last, kept)
+		switch {
+		case c.traced(m) && kept[i] == gone:
+		case !c.traced(m) && m.isDigest() && !slices.ContainsFunc(c.msgs, m.Equal):
+			i = -1 // The commonest new message is not worth a finder.
+		default:
+			if finder == nil {
+				finder = newFinder(c.msgs)
 			}
+			i = finder.find(m, last, kept)
 		}
 		if i < 0 {
 			if made, ok := madeMessage(m); ok && (!c.traced(m) || !m.Equal(c.msgs[m.origin-1])) {
-				additions = append(additions, addition{c.slot(last+1, &made), made})
+				l.additions = append(l.additions, addition{c.slot(last+1, &made), made})
 			}
 			continue
 		}
 		last, kept[i] = i, whole
-		if !sameBlocks(m.Blocks, c.msgs[i].Blocks) && c.allowsEdit(i, m.Blocks) {
-			kept[i], edits[i] = edited, m.Blocks
+		switch {
+		case sameBlocks(m.Blocks, c.msgs[i].Blocks):
+		case c.allowsEdit(i, m.Blocks):
+			kept[i], l.edits[i] = edited, m.Blocks
+		default:
+			l.refused++
 		}
 	}
-	slices.SortStableFunc(additions, func(a, b addition) int { return cmp.Compare(a.slot, b.slot) })
-	return edits, additions
+	slices.SortStableFunc(l.additions, func(a, b addition) int { return cmp.Compare(a.slot, b.slot) })
+	return l
 }
 
 // A finder traces messages that a strategy built anew instead of copying: by
 // their calls and results if they have any, and else by their content.
 type finder map[string][]int
 
-func newFinder(messages []Message) *finder {
+func newFinder(messages []Message) finder {
 	f := finder{}
 	for i := range messages {
 		key := findKey(&messages[i])
 		f[key] = append(f[key], i)
 	}
-	return &f
+	return f
 }
 
 func findKey(m *Message) string {
@@ -188,7 +242,8 @@ func madeMessage(m *Message) (Message, bool) {
 // message i. Later cuts would take a note after the user's newest request for
 // that request, so only a ledger or a summary may follow it, and directly.
 func (c *cut) slot(i int, m *Message) int {
-	if i = min(i, c.newest); i < len(c.msgs) {
+	i = min(i, c.newest)
+	if i < len(c.msgs) {
 		if lo, hi := c.round(i); lo < i {
 			i = hi
 		}
@@ -205,7 +260,8 @@ func (c *cut) slot(i int, m *Message) int {
 	if c.thinking >= 0 {
 		last = c.thinking
 	}
-	if i = min(i, last); len(c.msgs) > 0 && c.msgs[0].compacts() {
+	i = min(i, last)
+	if len(c.msgs) > 0 && c.msgs[0].compacts() {
 		_, hi := c.round(0)
 		i = max(i, hi)
 	}
@@ -215,10 +271,9 @@ func (c *cut) slot(i int, m *Message) int {
 	return i
 }
 
-// completeRounds brings back what is required, drops what is left of broken
-// rounds and of old seams, and returns the number of messages that stay.
-func (c *cut) completeRounds(kept []keeping) int {
-	n := 0
+// completeRounds brings back what is required, and drops what is left of broken
+// rounds and of old seams.
+func (c *cut) completeRounds(kept []keeping) {
 	for r := len(c.bounds) - 2; r >= 0; r-- {
 		lo, hi := c.bounds[r], c.bounds[r+1]
 		round := kept[lo:hi]
@@ -229,11 +284,8 @@ func (c *cut) completeRounds(kept []keeping) int {
 			}
 		case slices.Contains(round, gone), hi-lo == 1 && c.msgs[lo].isFiller() && c.stranded(lo, kept):
 			clear(round)
-			continue
 		}
-		n += hi - lo
 	}
-	return n
 }
 
 // stranded reports whether the filler at i has lost its purpose.

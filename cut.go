@@ -1,3 +1,5 @@
+// One cut: what must stay, running the strategy, and noting the outcomes.
+
 package winnow
 
 import (
@@ -22,6 +24,10 @@ type cut struct {
 	request  int    // the user's newest request, or -1
 	turn     int    // the first message of the open turn
 	thinking int    // the round that has to open that turn, or -1
+
+	// overweight, if not zero, is how many times a limit other than tokens the view
+	// still holds after all the media that can leave by themselves have left.
+	overweight float64
 
 	prepared []change // made before the strategy ran
 	notes    []note
@@ -54,13 +60,10 @@ func (e *engine) newCut(v view, forced bool) *cut {
 
 // splitHead sets aside the rounds before the last compaction block.
 func (c *cut) splitHead() {
-	for i := len(c.msgs) - 1; i > 0; i-- {
-		if c.msgs[i].compacts() {
-			_, c.bounds = c.e.roundsOf(c.msgs)
-			lo, _ := c.round(i)
-			c.head, c.view = c.slice(0, lo), c.slice(lo, len(c.msgs))
-			return
-		}
+	if i := lastCompaction(c.msgs); i > 0 {
+		_, c.bounds = c.e.roundsOf(c.msgs)
+		lo, _ := c.round(i)
+		c.head, c.view = c.slice(0, lo), c.slice(lo, len(c.msgs))
 	}
 }
 
@@ -85,7 +88,8 @@ func (c *cut) stripThinking(v view, reason string) view {
 			continue
 		}
 		fate := Dropped
-		if m = without(m, func(b Block) bool { return b.Kind == BlockThinking }); len(m.Blocks) > 0 {
+		m = without(m, func(b Block) bool { return b.Kind == BlockThinking })
+		if len(m.Blocks) > 0 {
 			fate = Kept
 			out.add(m, c.e.meter.message(&m), v.index[i])
 		} else if n := len(out.msgs); n > 0 && i+1 < len(v.msgs) && out.msgs[n-1].Role != RoleAssistant && v.msgs[i+1].Role != RoleAssistant {
@@ -98,11 +102,18 @@ func (c *cut) stripThinking(v view, reason string) view {
 	return out
 }
 
-// run makes the cut. The error is a *FitError if the result is too large.
-func (c *cut) run(ctx context.Context) (assembly, error) {
+// run makes the cut: for tokens if due, and for other limits if heavy. The error
+// is a *FitError if the result is too large.
+func (c *cut) run(ctx context.Context, due, heavy bool) (assembly, error) {
 	e := c.e
 	if err := ctx.Err(); err != nil {
 		return assembly{}, err
+	}
+	if heavy {
+		c.shedMedia()
+		if !due && c.overweight == 0 && e.size(c.view) <= e.Room {
+			return c.assemble(c.input().Messages), nil
+		}
 	}
 	if err := c.shrinkRequired(ctx); err != nil {
 		return assembly{}, err
@@ -125,34 +136,36 @@ func (c *cut) run(ctx context.Context) (assembly, error) {
 		return assembly{kept: make([]keeping, len(c.msgs))}, nil
 	}
 
-	next := c.assemble(out.Messages)
+	next := c.assemble(c.dropOverweight(out.Messages))
 	size := e.size(next.view)
-	if size > e.room {
-		// Clipping is for a newest round that is too large, and must not stand
-		// in for a strategy that fell short.
-		if rest := size - c.least(); rest <= e.limit*3/4 {
-			if next.clipped, err = c.clip(ctx, next.view, next.required, size, e.limit); err != nil {
-				return assembly{}, err
-			}
-			size = e.size(next.view)
+	// Clipping is for a newest round that is too large, and must not stand in for
+	// a strategy that fell short.
+	if size > e.Room && size-c.least() <= e.Limit*3/4 {
+		next.clipped, err = c.clip(ctx, next.view, next.required, size, e.Limit)
+		if err != nil {
+			return assembly{}, err
 		}
+		size = e.size(next.view)
 	}
-	if size > e.room {
+	if size > e.Room {
 		return assembly{}, e.fitError(size)
 	}
-	return next, nil
+	return next, e.checkWeight(c.head.msgs, next.msgs)
 }
 
 // target returns the strategy's target. A forced cut of a history that is short
 // of the trigger goes as deep in proportion, unless there is little to gain.
 func (c *cut) target() int {
-	e := c.e
-	if !c.forced || e.plan.once() {
-		return e.target
+	e, target := c.e, c.e.Target
+	if c.overweight > 0 {
+		target = min(target, int(float64(e.size(c.view))/c.overweight/2))
 	}
-	const little = 4000
+	if !c.forced || !e.Mode.Stable() {
+		return target
+	}
+	const little = 4000 // tokens
 	share := int(float64(e.size(c.view)) * e.plan.Target / e.plan.Trigger)
-	return min(e.target, max(share, min(little, e.target/4)))
+	return min(target, max(share, min(little, e.Target/4)))
 }
 
 // input returns what the strategy is given: copies, which it may edit.
@@ -171,9 +184,9 @@ func (c *cut) input() Input {
 		m.Blocks = slices.Clip(blocks[start:])
 	}
 	unshare(blocks)
-	flagMarked(msgs)
+	e.opts.ToolNames.flagMarked(msgs)
 	return Input{
-		Messages: msgs, Target: c.target(), Limit: e.limit, Trigger: min(e.trigger, e.limit),
+		Messages: msgs, Target: c.target(), Limit: e.Limit, Trigger: min(e.Trigger, e.Limit),
 		Tools: slices.Clone(e.opts.Tools), Rules: e.rules,
 		Forced: c.forced, Compact: c.forced && e.opts.Compact, Focus: e.opts.Focus,
 		ToolNames: e.opts.ToolNames, ToolRoles: e.opts.ToolRoles, cut: c,

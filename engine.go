@@ -1,8 +1,16 @@
+// One call of ApplyStrategy: its budget, its view of the history, and its result.
+
 package winnow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/winnow/winnow/internal/calibration"
+	"github.com/winnow/winnow/internal/load"
+	"github.com/winnow/winnow/internal/models"
+	"github.com/winnow/winnow/internal/schedule"
 )
 
 const (
@@ -20,18 +28,25 @@ type engine struct {
 	rules    Rules
 	meter    *meter
 	state    *State
-	scale    float64
+	scale    calibration.Scale
 
 	history []Message
 	draft   *draft
 	system  []Message
 	source  view   // the repaired history, without its system prompt
+	tail    tail   // of the source
 	pairs   []pair // in the source
 	bounds  []int  // of the source's rounds
 
 	fixed  int // tokens of the system prompt, the tools and the overhead
 	before int // tokens of the history as it was given
-	schedule
+	schedule.Schedule
+
+	limits load.Load // less what the system prompt and the tools take
+	weighs bool      // the history may reach one of them
+
+	recaller       *recaller // made on first use
+	attempts, cuts int       // so far in this call
 
 	outcomes []Outcome // for each repaired message, system prompt included
 	report   Report
@@ -43,9 +58,6 @@ type view struct {
 	costs []cost
 	index []int // the place in the engine's source, or made
 }
-
-// made is the index of a message that is not from the history.
-const made = -1
 
 func newView(capacity int) view {
 	return view{make([]Message, 0, capacity), make([]cost, 0, capacity), make([]int, 0, capacity)}
@@ -80,7 +92,8 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 	}
 	opts.ForceCut = opts.ForceCut || opts.Compact
 	e := &engine{strategy: s, given: given, opts: opts, rules: *opts.Rules, meter: newMeter(given), state: opts.State, history: history}
-	if e.plan, err = PlanOf(s, opts); err != nil {
+	e.plan, err = PlanOf(s, opts)
+	if err != nil {
 		return nil, err
 	}
 	if p, bad := malformed(history); bad {
@@ -96,10 +109,10 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 	e.pairs, e.bounds = e.draft.rounds(len(e.system))
 	e.source.costs = e.meter.costs(e.source.msgs)
 	e.source.index = make([]int, len(e.source.msgs))
-	rough := false
+	rough, media := false, false
 	for i := range e.source.index {
 		e.source.index[i] = i
-		rough = rough || e.source.costs[i].rough
+		rough, media = rough || e.source.costs[i].rough, media || e.source.costs[i].media
 	}
 	e.outcomes = allKept(len(e.draft.msgs))
 
@@ -111,9 +124,12 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 		e.before = e.meter.fixed(system).always + e.size(view{msgs: rest, costs: e.meter.costs(rest)})
 	}
 	estimated := !e.meter.exact || fixed.rough || e.scale != 1
-	e.report = Report{Exact: !estimated && !rough, Before: e.scaled(e.before), Model: opts.Model}
+	e.report = Report{Exact: !estimated && !rough, Before: e.scale.Billed(e.before), Model: opts.Model}
 	e.warn(e.plan.Warnings...)
 	e.setBudget(given.inputCap(), estimated)
+	e.setLimits(media)
+	e.warnOfLargeTools()
+	e.tail = e.tailOf(e.source)
 	return e, nil
 }
 
@@ -121,8 +137,10 @@ func newEngine(s Strategy, history []Message, given Options) (*engine, error) {
 // estimated does not depend on the history, so one image moves no past cut.
 func (e *engine) setBudget(inputCap int, estimated bool) {
 	r, planned := &e.report, e.opts.Budget
-	switch r.Budget = planned; {
-	case r.Budget > 0:
+	mode := schedule.ModeOf(e.plan.Trigger, e.plan.Target, e.plan.State != nil)
+	switch {
+	case planned > 0:
+		r.Budget = planned
 	case e.opts.Window > 0:
 		planned = e.opts.Window - e.opts.Reserve
 		if inputCap > 0 {
@@ -131,16 +149,31 @@ func (e *engine) setBudget(inputCap int, estimated bool) {
 		if !r.Exact {
 			r.Margin = planned * marginPercent / 100
 		}
-		if r.Budget = planned - r.Margin; estimated {
+		r.Budget = planned - r.Margin
+		if estimated {
 			planned = r.Budget
 		}
 	case e.plan.Target > 0:
 		r.Budget, r.Assumed, planned = assumedBudget, true, assumedBudget
 	default:
-		e.schedule = schedule{room: unlimited, limit: unlimited, target: unlimited, growth: 1}
+		e.Schedule = schedule.New(mode, 0, 0, schedule.Budget{Allowed: unlimited, Planned: unlimited, Recall: e.opts.Recall})
 		return
 	}
-	e.schedule = newSchedule(e.plan, e.unscaled(planned), e.unscaled(r.Budget), e.fixed)
+	e.Schedule = schedule.New(mode, e.plan.Trigger, e.plan.Target, schedule.Budget{
+		Allowed: e.scale.Estimated(min(r.Budget, unlimited)), Planned: e.scale.Estimated(min(planned, unlimited)),
+		Fixed: e.fixed, Recall: e.opts.Recall,
+	})
+}
+
+// warnOfLargeTools says why cuts are frequent, if the tools' definitions leave the
+// history little room.
+func (e *engine) warnOfLargeTools() {
+	if budget := e.report.Budget; budget > 0 && e.scale.Billed(e.fixed) > budget/3 {
+		tools := e.scale.Billed(e.meter.fixed(nil).always - e.meter.overhead)
+		if tools > budget/3 && len(e.opts.Tools) > 0 {
+			e.warn("the tools' definitions take over a third of the budget, so cuts are frequent: declare fewer, or see package toolbox")
+		}
+	}
 }
 
 // warn adds to the report those warnings that it lacks.
@@ -150,16 +183,6 @@ func (e *engine) warn(warnings ...string) {
 			e.report.Warnings = append(e.report.Warnings, w)
 		}
 	}
-}
-
-func (e *engine) scaled(tokens int) int { return scaleUp(tokens, e.scale) }
-
-func (e *engine) unscaled(tokens int) int {
-	n := int(float64(min(tokens, unlimited)) / e.scale)
-	if e.scaled(n) > tokens {
-		n--
-	}
-	return n
 }
 
 // roundsOf returns the pairs in messages and the bounds of their rounds, neither
@@ -188,7 +211,7 @@ func (e *engine) size(v view) int {
 }
 
 func (e *engine) fitError(size int) *FitError {
-	return &FitError{Needed: e.scaled(e.fixed + size), Allowed: e.report.Budget, Fixed: e.scaled(e.fixed)}
+	return &FitError{Needed: e.scale.Billed(e.fixed + size), Allowed: e.report.Budget, Fixed: e.scale.Billed(e.fixed)}
 }
 
 // outcome returns the outcome of the source's message at index.
@@ -213,7 +236,7 @@ func (e *engine) failure() Result {
 func (e *engine) result(w *walker) Result {
 	r := e.report
 	r.estimate = e.fixed + w.total()
-	r.After, r.Reduced = e.scaled(r.estimate), w.covers > 0
+	r.After, r.Reduced, r.NextCut = e.scale.Billed(r.estimate), w.changed.covers > 0, e.nextCut(w)
 
 	out := slices.Concat(e.system, w.msgs)
 	body := out[len(e.system):]
@@ -228,18 +251,38 @@ func (e *engine) result(w *walker) Result {
 		if o.Fate != Kept && body[at].Equal(e.source.msgs[index]) {
 			*o = Outcome{Fate: Kept} // One cut undid the edit of another.
 		}
-		if o.At = len(e.system) + at; e.rules.Strict {
+		o.At = len(e.system) + at
+		if e.rules.Strict {
 			e.draft.reportNewIDs(len(e.system)+index, &body[at])
 		}
 	}
 	e.moveMarks(body, w.index)
 	trimMarks(out, e.rules.MaxCacheMarks)
+	if e.opts.CacheMarks {
+		e.addMarks(out, e.tailOf(w.view))
+	}
 	if e.opts.Breakdown {
 		parts := breakDown(out, e.given, e.scale)
 		r.Breakdown = &parts
 	}
 	r.Repairs, r.Outcomes = e.draft.sorted(), e.historyOutcomes()
 	return Result{Messages: out, Report: r}
+}
+
+// nextCut returns the size of the prompt past which w will be cut, or 0 if no
+// size calls for that.
+func (e *engine) nextCut(w *walker) int {
+	if e.report.Budget == 0 {
+		return 0
+	}
+	next := e.Room
+	if e.Mode != schedule.EveryRequest {
+		next = min(next, e.Next(w.level, w.floor))
+	}
+	if e.Limit < next && e.Mode.Stable() && wasCut(w.msgs) {
+		next = e.Limit
+	}
+	return e.scale.Billed(e.fixed + next)
 }
 
 // historyOutcomes maps the outcomes of the repaired messages onto the history.
@@ -266,4 +309,130 @@ func (e *engine) historyOutcomes() []Outcome {
 		}
 	}
 	return outcomes
+}
+
+func (b *Block) markable() bool {
+	return b.Kind != BlockThinking && (b.Kind != BlockText || b.Text != "")
+}
+
+// lastMark returns the last cache mark in the message, or "".
+func (m *Message) lastMark() string {
+	for i := len(m.Blocks) - 1; i >= 0; i-- {
+		if m.Blocks[i].Cache != "" {
+			return m.Blocks[i].Cache
+		}
+	}
+	return ""
+}
+
+// moveMarks gives the cache mark of each message that left to what replaced it,
+// or else to the message before its place. Marks thus keep their order.
+func (e *engine) moveMarks(out []Message, index []int) {
+	at := 0 // the first of out that is not before the source's message i
+	for i := range e.source.msgs {
+		mark := e.source.msgs[i].lastMark()
+		if mark == "" {
+			continue
+		}
+		for at < len(out) && index[at] < i {
+			at++
+		}
+		to := at - 1
+		if at < len(out) && index[at] == i {
+			to = at
+		} else if to > 0 && out[to].isFiller() {
+			to--
+		}
+		if to >= 0 && out[to].lastMark() == "" {
+			setMark(&out[to], len(out[to].Blocks), mark)
+		}
+	}
+}
+
+// setMark marks the last of the message's first n blocks that takes a mark, and
+// reports whether there is one.
+func setMark(m *Message, n int, mark string) bool {
+	for i := n - 1; i >= 0; i-- {
+		if m.Blocks[i].markable() {
+			m.Blocks = slices.Clone(m.Blocks)
+			m.Blocks[i].Cache = mark
+			return true
+		}
+	}
+	return false
+}
+
+// trimMarks removes the earliest marks until at most most are left.
+func trimMarks(messages []Message, most int) {
+	if excessMark(messages, most) < 0 {
+		return
+	}
+	for i := len(messages) - 1; i >= 0; i-- {
+		m := &messages[i]
+		if m.lastMark() == "" {
+			continue
+		}
+		m.Blocks = slices.Clone(m.Blocks)
+		for j := len(m.Blocks) - 1; j >= 0; j-- {
+			if m.Blocks[j].Cache == "" {
+				continue
+			}
+			most--
+			if most < 0 {
+				m.Blocks[j].Cache = ""
+			}
+		}
+	}
+}
+
+// addMarks adds cache marks to out, whose history has the tail t, in the slots
+// that the host's leave. A cache entry is found only at a mark or a few blocks
+// before one, so the end of the last request gets a mark as well as the end of
+// this one.
+func (e *engine) addMarks(out []Message, t tail) {
+	const usualSlots = 4
+	mark, free := markFor(e.opts.Format, e.opts.Model), cmp.Or(e.rules.MaxCacheMarks, usualSlots)
+	if mark == "" {
+		return
+	}
+	system, history := out[:len(e.system)], out[len(e.system):]
+	hostMarks := func(messages []Message) (marks []string) {
+		for i := range messages {
+			for j := range messages[i].Blocks {
+				if b := &messages[i].Blocks[j]; b.Cache != "" {
+					marks = append(marks, b.Cache)
+				}
+			}
+		}
+		return marks
+	}
+	inSystem, inHistory := hostMarks(system), hostMarks(history)
+	free -= len(inSystem) + len(inHistory)
+	add := func(m *Message, blocks int, mark string) {
+		if free > 0 && setMark(m, blocks, mark) {
+			free--
+		}
+	}
+	bare := history[:t.bareLength()]
+	if n := len(bare); n > 0 && len(inHistory) == 0 {
+		add(&bare[n-1], cmp.Or(t.block, len(bare[n-1].Blocks)), mark)
+	}
+	if n := len(system); n > 0 && len(inSystem) == 0 {
+		// A mark may not be shorter-lived than one that follows it.
+		add(&system[n-1], len(system[n-1].Blocks), append(inHistory, mark)[0])
+	}
+	last := len(bare) - 1
+	for last > 0 && !opensResponse(bare, last) {
+		last--
+	}
+	if last > 0 && len(inHistory) == 0 {
+		add(&bare[last-1], len(bare[last-1].Blocks), mark)
+	}
+}
+
+func markFor(format Format, model string) string {
+	if row := formats[format]; row.maker == models.Claude || models.Lookup(model).Family == models.Claude {
+		return row.cacheMark
+	}
+	return ""
 }

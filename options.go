@@ -78,9 +78,11 @@ type Options struct {
 	// system prompt, tools and messages, such as a response schema.
 	Overhead int
 
-	// Counter returns the tokens in a text. It must be safe for concurrent
-	// use. The default is the model's tokenizer where that is public, and
-	// otherwise an estimate calibrated to the provider's bills.
+	// Counter returns the tokens in a text, always the same. It must be safe for
+	// concurrent use. Its answers are remembered under the function value, so make
+	// that once, outside the loop. With a Model, its counts are taken for estimates.
+	// The default is the model's tokenizer where that is public, and otherwise an
+	// estimate calibrated to the provider's bills.
 	Counter func(text string) int
 
 	// Rules replaces the rules of Model and Format. To change one rule, start
@@ -130,7 +132,7 @@ type Options struct {
 	// Shrink, if set, makes the excerpt of a tool result that cannot stay whole.
 	// It returns false to leave that to winnow, which also shortens an answer of
 	// more than maxBytes. It must give the same answer for the same arguments.
-	// Cuts are then remembered only in a State.
+	// Make it once, as Counter.
 	Shrink func(result, call Block, maxBytes int) (excerpt string, ok bool)
 
 	// Breakdown asks for [Report.Breakdown].

@@ -1,34 +1,49 @@
+// Replay: going through a history request by request, and deciding when to cut.
+
 package winnow
 
 import (
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
 	"slices"
+	"sync"
 
+	"github.com/winnow/winnow/internal/load"
 	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/schedule"
 )
 
-// patience is the number of requests in a row that may fail to fit before
+// maxFailures is the number of requests in a row that may fail to fit before
 // replay stops trying at each. It keeps a hopeless history linear in time.
-const patience = 32
+const maxFailures = 32
 
 // A walker is a view as it grows from request to request.
 type walker struct {
 	view
 	tally
+	load load.Load // if the engine weighs
+	ids  idSet     // in use, under strict rules
+
 	level int // of the last request
 	floor int // the size that the last attempt to cut left
 
 	failures int // requests in a row that could not be made to fit
-	retryAt  int // the size at which to try again, once patience has run out
+	retryAt  int // the size at which to try again, after maxFailures
 
-	ids idSet // in use, under strict rules
+	changed changed
+	cutAt   int  // the length of the source at the newest cut, or 0
+	worked  bool // since the last record, which would spare that work next time
+}
 
-	// last is the view that the newest cut made, and covers is how many of the
-	// source's messages it stands for. covers is 0 if no cut was made.
-	last    view
-	covers  int
-	unsaved bool // that cut is not on record
+// changed is the view as it was when it last changed other than by growing: at
+// a cut, or when passages were attached.
+type changed struct {
+	view
+	covers  int  // how many of the source's messages it stands for, or 0 for no change
+	bare    view // the view without its tail, if it was made so
+	unsaved bool
 }
 
 func (e *engine) newWalker() *walker { return &walker{tally: e.newTally()} }
@@ -44,40 +59,72 @@ func (e *engine) push(w *walker, more view) {
 	for i := range more.msgs {
 		w.tally.add(&more.msgs[i], more.costs[i])
 	}
+	w.load = w.load.Plus(e.weigh(more.msgs))
+}
+
+// addBlocks appends blocks to message i of the walker's view.
+func (e *engine) addBlocks(w *walker, i int, blocks ...Block) {
+	w.view = w.clone()
+	m := &w.msgs[i]
+	w.load = w.load.Minus(e.weigh(w.msgs[i : i+1]))
+	m.Blocks = slices.Concat(m.Blocks, blocks)
+	w.costs[i], w.tally = e.meter.message(m), e.newTally()
+	w.load = w.load.Plus(e.weigh(w.msgs[i : i+1]))
+	for k := range w.msgs {
+		w.tally.add(&w.msgs[k], w.costs[k])
+	}
+}
+
+// markChanged notes that the view, which stands for the source up to point, is
+// no longer the last request's with more messages.
+func (w *walker) markChanged(point int) {
+	w.changed, w.worked = changed{view: w.slice(0, len(w.msgs)), covers: point, unsaved: true}, true
 }
 
 // run brings a view up to the present request.
 func (e *engine) run(ctx context.Context) (*walker, error) {
-	if e.room < 0 {
+	if e.Room < 0 {
 		return nil, e.fitError(0)
 	}
-	points := []int{len(e.source.msgs)}
-	if !e.plan.once() && e.plan.State == nil {
+	end := len(e.source.msgs)
+	points := []int{end}
+	if e.Mode == schedule.Replayed {
 		points = e.requestPoints(e.source.msgs)
 	}
 	log := e.openLog(points)
 	w, from := log.resume()
-	if from == len(e.source.msgs) && from > 0 && !e.opts.ForceCut && w.total() <= e.room {
-		e.report.Cut = w.covers == from
-		e.lookAhead(ctx, w)
-		return w, nil // This very request has been fitted before.
+	var err error
+	if fitted := from == end && end > 0 && e.fits(w); !fitted || e.opts.ForceCut {
+		err = e.replay(ctx, log, w, from, points)
 	}
+	e.report.Cut = e.report.Cut || w.cutAt > 0 && w.cutAt >= e.tail.bareLength()
+	e.lookAhead(ctx, w)
+	return w, err
+}
+
+// replay takes w, the view of the source up to from, through the later points.
+func (e *engine) replay(ctx context.Context, log *cutLog, w *walker, from int, points []int) error {
+	recorded, end := w.cutAt, len(e.source.msgs)
 	for _, point := range points[:len(points)-1] {
-		if point > from {
-			e.push(w, e.source.slice(from, point))
-			from = point
-			if err := e.step(ctx, w, point, false); err != nil {
-				return nil, err
-			}
+		if point <= from {
+			continue
 		}
+		if err := e.advance(ctx, w, e.source.slice(0, point), from, request{point: point, recalls: true}); err != nil {
+			return err
+		}
+		from = point
 	}
 	log.saveReplay(w, from)
+	if log.known && e.state != nil && w.cutAt > recorded {
+		e.report.Cut = true // The last request on record was sent without that cut.
+	}
+	if log.state == nil {
+		e.warnOfSlowReplay()
+	}
 
-	end := len(e.source.msgs)
-	e.push(w, e.source.slice(from, end))
-	// Past patience, a later replay might not try this request's cut again.
-	repeatable := !e.opts.ForceCut && w.failures < patience
-	err := e.step(ctx, w, end, true)
+	// After too many failures, a later replay might not try this cut again.
+	repeatable := !e.opts.ForceCut && w.failures < maxFailures
+	err := e.advance(ctx, w, e.source, from, request{point: end, recalls: true, present: true, forced: e.opts.ForceCut})
 	if err == nil && repeatable {
 		log.saveReplay(w, end)
 	}
@@ -86,22 +133,7 @@ func (e *engine) run(ctx context.Context) (*walker, error) {
 	if ctx.Err() == nil && (err == nil || e.report.Usage.Calls > 0 || errors.As(err, new(*FitError))) {
 		log.saveRequest(w)
 	}
-	e.report.Cut = w.covers == end && end > 0
-	e.lookAhead(ctx, w)
-	return w, err
-}
-
-// lookAhead tells the plan if a cut is near.
-func (e *engine) lookAhead(ctx context.Context, w *walker) {
-	near := float64(w.total()) > e.plan.AheadAt*float64(min(e.trigger, e.limit))
-	if e.plan.Ahead == nil || !near || e.report.Cut || len(w.msgs) == 0 || ctx.Err() != nil {
-		return
-	}
-	in := e.newCut(w.view, false).input()
-	in.DryRun = true
-	out := e.plan.Ahead(ctx, in)
-	e.report.Usage.Add(out.Usage)
-	e.warn(out.Warnings...)
+	return err
 }
 
 // requestPoints returns the lengths at which messages was sent to the model,
@@ -113,60 +145,150 @@ func (e *engine) requestPoints(messages []Message) []int {
 	})
 }
 
-// step cuts the view if the request that ends at point calls for it. Only the
-// present request can fail to fit.
-func (e *engine) step(ctx context.Context, w *walker, point int, present bool) error {
-	size := w.total()
-	over := size > e.room || size > e.limit && wasCut(w.msgs)
-	forced := present && e.opts.ForceCut
-	due := over || forced
-	switch level := e.level(size); {
-	case e.plan.Trigger == 0:
-		due = true
-	case e.plan.once():
-		due = due || level > 0
-	case e.plan.State != nil:
-		due = due || level > 0 && size >= w.floor+e.growth
-	default:
-		due = due || level > w.level
-		w.level = level
+// A request is one that replay has come to.
+type request struct {
+	point   int  // the length of the source then
+	present bool // only the present request can fail to fit
+	forced  bool
+	recalls bool // its messages are the source's, and may be given passages
+	tail    int  // tokens that have yet to be pushed
+}
+
+// tailOf returns the tail of the request that v is. A long text is no reminder,
+// and only a mode that keeps its cuts in place need care.
+func (e *engine) tailOf(v view) tail {
+	const longest = 8 // a tail takes at most this part of the room
+	none := tail{msg: len(v.msgs)}
+	if !e.Mode.Stable() {
+		return none
 	}
-	if !due || len(w.msgs) == 0 || !present && w.failures >= patience && size < w.retryAt {
+	t := findTail(v.msgs, &notices{host: e.opts.Notice}, e.rules.Strict)
+	if t != none && e.tailTokens(v, t) > e.Limit/longest {
+		return none
+	}
+	return t
+}
+
+func (e *engine) tailTokens(v view, t tail) int {
+	tokens := 0
+	for i := t.bareLength(); i < len(v.msgs); i++ {
+		tokens += v.costs[i].always
+	}
+	for j := t.block; t.block > 0 && j < len(v.msgs[t.msg].Blocks); j++ {
+		tokens += e.meter.block(&v.msgs[t.msg].Blocks[j])
+	}
+	return tokens
+}
+
+// bareSize returns the size of w, the view of the source's first n messages,
+// without its tail.
+func (e *engine) bareSize(w *walker, n int) int {
+	v := e.source.slice(0, n)
+	return w.total() - e.tailTokens(v, e.tailOf(v))
+}
+
+// advance adds to w the messages of v from from on, and cuts if the request r,
+// which ends with v, calls for it. The cut is made without the request's tail, so
+// that it is the same whether or not later requests still have that.
+func (e *engine) advance(ctx context.Context, w *walker, v view, from int, r request) error {
+	t := e.tailOf(v)
+	if t.msg < from {
+		t = tail{msg: from}
+	}
+	bare := v.slice(from, t.bareLength())
+	var blocks []Block
+	if t.block > 0 {
+		bare = bare.clone()
+		last := &bare.msgs[len(bare.msgs)-1]
+		last.Blocks, blocks = slices.Clip(last.Blocks[:t.block]), last.Blocks[t.block:]
+		bare.costs[len(bare.msgs)-1] = e.meter.message(last)
+	}
+	e.push(w, bare)
+	before, rest := e.cuts, v.slice(t.bareLength(), len(v.msgs))
+	r.tail = e.tailTokens(v, t)
+	if err := e.step(ctx, w, r); err != nil {
+		e.pushTail(w, blocks, rest)
+		return err
+	}
+	recalled := e.recall(w, bare, r)
+	if len(blocks)+len(rest.msgs) == 0 || len(w.msgs) == 0 {
 		return nil
 	}
 
-	w.floor = size
-	c := e.newCut(w.view, forced)
-	next, err := c.run(ctx)
+	cut := w.slice(0, len(w.msgs))
+	e.pushTail(w, blocks, rest)
+	r.tail, r.forced = 0, false
+	if e.recall(w, rest, r) || recalled || e.cuts > before {
+		w.markChanged(r.point)
+		w.changed.bare = cut
+	}
+	if e.fits(w) {
+		return nil
+	}
+	return e.step(ctx, w, r)
+}
+
+func (e *engine) pushTail(w *walker, blocks []Block, messages view) {
+	if len(blocks) > 0 {
+		e.addBlocks(w, len(w.msgs)-1, blocks...)
+	}
+	e.push(w, messages)
+}
+
+func (e *engine) fits(w *walker) bool {
+	_, heavy := w.load.Over(e.limits)
+	return w.total() <= e.Room && !heavy
+}
+
+// step cuts the view if the request calls for it.
+func (e *engine) step(ctx context.Context, w *walker, r request) error {
+	size := w.total()
+	over := size+r.tail > e.Room || size > e.Limit && wasCut(w.msgs)
+	due := over || r.forced || size > e.Next(w.level, w.floor)
+	w.level = e.Level(size)
+	_, heavy := w.load.Over(e.limits)
+	resting := !r.present && w.failures >= maxFailures && size < w.retryAt
+	if !due && !heavy || len(w.msgs) == 0 || resting {
+		return nil
+	}
+
+	if due {
+		w.floor = size
+	}
+	w.worked = true
+	e.attempts++
+	c := e.newCut(w.view, r.forced)
+	next, err := c.run(ctx, due, heavy)
 	var unfit *FitError
 	switch {
-	case errors.As(err, &unfit) && size <= e.room:
+	case errors.As(err, &unfit) && e.fits(w):
 		return nil
-	case errors.As(err, &unfit) && !present:
+	case errors.As(err, &unfit) && !r.present:
 		w.failures, w.retryAt = w.failures+1, size+size/4
 		return nil
 	case err != nil:
 		return err
-	case !e.worthCutting(c, next, size, over):
+	case e.fits(w) && !r.forced && !e.worthCutting(c, next, size, over):
 		return nil
 	}
 	c.commit(&next)
-	return e.settle(ctx, w, next.view, point)
+	e.cuts++
+	return e.settle(ctx, w, next.view, r.point)
 }
 
-// worthCutting reports whether next should replace a view of that size. A cut
-// costs the cache, so one that is not needed has to gain something.
+// worthCutting reports whether next should replace a view that fits. A cut costs
+// the cache, so one that is not needed has to gain something.
 func (e *engine) worthCutting(c *cut, next assembly, size int, over bool) bool {
 	gain := size - e.size(next.view)
 	switch {
-	case c.forced || size > e.room:
-		return true
-	case e.plan.once():
-		return c.changes(next) || e.plan.Trigger > 0 && gain > 0
-	case over || e.plan.State != nil:
+	case e.Mode == schedule.EveryRequest:
+		return c.changes(next)
+	case e.Mode == schedule.WhenFull:
+		return c.changes(next) || gain > 0
+	case e.Mode == schedule.Recorded || over:
 		return gain > 0
 	}
-	return gain > e.growth/2
+	return gain > e.Growth/2
 }
 
 // settle makes v the walker's view. A caller may feed v back as a history, and
@@ -174,23 +296,31 @@ func (e *engine) worthCutting(c *cut, next assembly, size int, over bool) bool {
 // made now, so that both ways of calling agree.
 func (e *engine) settle(ctx context.Context, w *walker, v view, point int) error {
 	next := e.newWalker()
-	if e.plan.once() || e.plan.State != nil {
+	if e.Mode != schedule.Replayed || e.neverDue(v) {
 		e.push(next, v)
 	} else {
 		from := 0
 		for _, p := range e.requestPoints(v.msgs) {
-			e.push(next, v.slice(from, p))
-			from = p
-			if err := e.step(ctx, next, point, false); err != nil {
+			if err := e.advance(ctx, next, v.slice(0, p), from, request{point: point}); err != nil {
 				return err
 			}
+			from = p
 		}
 	}
-	next.floor = next.total()
-	next.last, next.covers = next.slice(0, len(next.msgs)), point
-	next.unsaved = true
+	next.floor, next.cutAt = next.total(), point
+	next.markChanged(point)
 	*w = *next
 	return nil
+}
+
+// neverDue reports whether no request within v, which a cut made, is large enough
+// for another. That is so for most, and spares their replay.
+func (e *engine) neverDue(v view) bool {
+	most := 0
+	for _, c := range v.costs {
+		most += c.always + c.open
+	}
+	return most <= min(e.Trigger, e.Limit)
 }
 
 // wasCut reports whether messages show the marks of a cut. Such a view is held
@@ -209,4 +339,72 @@ func wasCut(messages []Message) bool {
 		}
 	}
 	return false
+}
+
+// recall attaches to the user's request among added, the newest messages of w,
+// the passages that match it and have left the view. It reports whether it did.
+func (e *engine) recall(w *walker, added view, r request) bool {
+	if e.Recall == 0 || !r.recalls || w.changed.covers == 0 {
+		return false
+	}
+	i := findNotices(w.msgs, e.opts.Notice).lastRequest(added.msgs)
+	if i < 0 {
+		return false
+	}
+	index := added.index[i]
+	at, room := slices.Index(w.index, index), min(e.Recall, e.Room-w.total()-r.tail)
+	if at < 0 || room <= 0 || slices.ContainsFunc(w.msgs[at:], func(m Message) bool { return m.Role == RoleAssistant }) {
+		return false // The model has answered it already.
+	}
+	m := &w.msgs[at]
+	if slices.ContainsFunc(m.Blocks, func(b Block) bool { return b.isPassages() }) || e.rules.ResultsLast && m.has(BlockToolResult) {
+		return false
+	}
+	if e.recaller == nil {
+		e.recaller = newRecaller(e.source.msgs, e.opts, e.meter.text)
+	}
+	w.worked = true
+	passages := Block{Kind: BlockText, Text: e.recaller.passages(index, w.msgs[:at+1], room)}
+	if passages.Text == "" {
+		return false
+	}
+	with := *w
+	e.addBlocks(&with, at, passages)
+	if !e.fits(&with) || with.total()+r.tail > e.Room {
+		return false
+	}
+	*w = with
+	if o := e.outcome(index); o.Fate == Kept {
+		o.Reason = "passages that had left the window were attached"
+	}
+	w.markChanged(r.point)
+	return true
+}
+
+// lookAhead tells the plan if a cut is near.
+func (e *engine) lookAhead(ctx context.Context, w *walker) {
+	near := float64(w.total()) > e.plan.AheadAt*float64(min(e.Trigger, e.Limit))
+	if e.plan.Ahead == nil || !near || e.report.Cut || len(w.msgs) == 0 || ctx.Err() != nil {
+		return
+	}
+	in := e.newCut(w.view, false).input()
+	in.DryRun = true
+	out := e.plan.Ahead(ctx, in)
+	e.report.Usage.Add(out.Usage)
+	e.warn(out.Warnings...)
+}
+
+// slowStrategies holds the types of strategy that warnOfSlowReplay has named.
+var slowStrategies sync.Map
+
+// warnOfSlowReplay says, once in a process, that past cuts are made again on
+// each request and are so many that they take most of its time.
+func (e *engine) warnOfSlowReplay() {
+	const many = 8
+	if e.attempts < many {
+		return
+	}
+	if _, said := slowStrategies.LoadOrStore(reflect.TypeOf(e.strategy), true); !said {
+		e.warn(fmt.Sprintf("each request replays all past cuts of %T, now %d: set Options.State, or give each strategy of your own a Plan.Key", e.strategy, e.attempts))
+	}
 }

@@ -274,10 +274,17 @@ type FitError struct {
 	// Fixed is the part of Needed that no strategy can reduce: the system
 	// prompt, the tools and the overhead.
 	Fixed int
+
+	// Unit is empty if the figures are tokens. For one of the [Limits] it is
+	// "bytes", "images" or "pages", and the figures are those of the history.
+	Unit string
 }
 
 // Error gives both numbers, and says so if the fixed part alone is too large.
 func (e *FitError) Error() string {
+	if e.Unit != "" {
+		return fmt.Sprintf("winnow: cannot fit: what has to stay of the history needs %d %s, and the limit leaves %d", e.Needed, e.Unit, e.Allowed)
+	}
 	if e.Fixed >= e.Allowed {
 		return fmt.Sprintf("winnow: cannot fit: the system prompt and tools alone need %d tokens, and the budget allows %d", e.Fixed, e.Allowed)
 	}

@@ -182,3 +182,40 @@ func (n *notices) lastRequest(messages []Message) int {
 	}
 	return i
 }
+
+// A tail is the end of a request that the host may have added to this request
+// alone: text after the results, or after the user's own message. It starts at
+// block block of message msg; with no tail, msg is the number of messages.
+type tail place
+
+// bareLength returns the number of messages that are left without the tail.
+func (t tail) bareLength() int { return t.msg + min(t.block, 1) }
+
+// findTail returns the tail of the request that messages are. If acks, a filler
+// between two messages on the user's side belongs to it.
+func findTail(messages []Message, n *notices, acks bool) tail {
+	loose := func(m *Message) bool { return m.Role != RoleAssistant && m.onlyText() && !m.isDigest() }
+	end := len(messages)
+	for end > 1 && loose(&messages[end-1]) {
+		before := end - 1
+		if acks && before > 1 && messages[before-1].isFiller() {
+			before--
+		}
+		if messages[before-1].Role == RoleAssistant {
+			break
+		}
+		end = before
+	}
+	if end == 0 || !messages[end-1].userSide() {
+		return tail{msg: end}
+	}
+	m := &messages[end-1]
+	blocks, answers := len(m.Blocks), m.has(BlockToolResult)
+	for blocks > 1 && m.Blocks[blocks-1].typed() && (answers || n.isNotice(m.Blocks[blocks-1].Text)) {
+		blocks--
+	}
+	if blocks < len(m.Blocks) {
+		return tail{end - 1, blocks}
+	}
+	return tail{msg: end}
+}

@@ -1,10 +1,143 @@
+// What the engine takes out by itself, whatever the strategy: from what has to
+// stay if that is too large, and media that are over a limit.
+
 package winnow
 
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/winnow/winnow/internal/load"
+	"github.com/winnow/winnow/internal/media"
+	"github.com/winnow/winnow/internal/schedule"
 )
+
+// shrinkRequired clips what is required, if that alone is over the limit. It
+// does so before the strategy runs, so that smaller messages can stay, and so
+// that no model is called for a request that cannot fit.
+func (c *cut) shrinkRequired(ctx context.Context) error {
+	e := c.e
+	// Where clipping is not enough, each of these is tried in turn, before it.
+	remedies := []func(){c.joinSmallBlocks, c.thinRounds, c.dropNewestReasoning}
+	for {
+		least := c.least()
+		if least <= e.Limit {
+			return nil
+		}
+		given := c.view
+		c.view = given.clone()
+		stays := make([]bool, len(c.msgs))
+		for i, k := range c.layOut(nil, make([]keeping, len(c.msgs))).kept {
+			stays[i] = k != gone
+		}
+		clipped, err := c.clip(ctx, c.view, stays, least, e.Target-min(e.size(given)-least, e.Target/2))
+		if err != nil {
+			return err
+		}
+		least = c.least()
+		if least <= e.Room || len(remedies) == 0 {
+			c.prepared = append(c.prepared, clipped...)
+			// A strategy that needs no budget may want no messages at all.
+			if mayClear := e.Mode == schedule.EveryRequest && e.plan.State == nil; least > e.Room && !mayClear {
+				return e.fitError(least)
+			}
+			return nil
+		}
+		c.view = given.clone()
+		remedies[0]()
+		remedies = remedies[1:]
+		c.findRequired()
+	}
+}
+
+// least returns the size of what is required.
+func (c *cut) least() int { return c.sizeOf(nil) }
+
+// joinSmallBlocks makes one excerpt of the text of each required message that
+// has so many blocks that clipping each leaves too much.
+func (c *cut) joinSmallBlocks() {
+	e := c.e
+	joinable := func(b Block) bool { return b.Kind == BlockText && b.editable() }
+	for i := range c.msgs {
+		m := &c.msgs[i]
+		if !c.required[i] || c.index[i] == made {
+			continue
+		}
+		text := without(*m, func(b Block) bool { return !joinable(b) })
+		from := e.draft.source(len(e.system) + c.index[i])
+		if len(text.Blocks) < 2 || len(text.Blocks)*leastClip < e.Limit/4 || from < 0 {
+			continue
+		}
+		tokens := min(e.meter.message(&text).always*9/10, e.Limit*3/4)
+		first := slices.IndexFunc(m.Blocks, joinable)
+		*m = without(*m, joinable)
+		m.Blocks = slices.Insert(m.Blocks, first, c.clipMessage(&text, e.history[from].Ref(), tokens))
+		c.costs[i] = e.meter.message(m)
+		c.prepared = append(c.prepared, change{c.index[i], Outcome{Fate: Clipped, Reason: reasonTooLarge}})
+	}
+}
+
+// thinRounds leaves out the later calls of each required round that has more
+// than there is room for, with their results. The last pair stays, and says so.
+func (c *cut) thinRounds() {
+	e := c.e
+	const pairTokens = 2 * leastClip
+	most, all := max(e.Target/2/pairTokens, 1), rangeRef(c.msgs)
+	leaving := map[place]bool{}
+	ed := editor{messages: c.msgs}
+	for pairs := c.pairs; len(pairs) > 0; {
+		lo, hi := c.round(max(pairs[0].call.msg, 0))
+		n := 1
+		for n < len(pairs) && pairs[n].call.msg < hi {
+			n++
+		}
+		round := slices.DeleteFunc(slices.Clone(pairs[:n]), func(p pair) bool { return !p.whole() || p.server || p.result.msg >= hi })
+		pairs = pairs[n:]
+		if !c.required[lo] || len(round) <= most+1 {
+			continue
+		}
+		last := slices.MaxFunc(round[most:], func(a, b pair) int {
+			return cmp.Or(cmp.Compare(a.result.msg, b.result.msg), cmp.Compare(a.result.block, b.result.block))
+		})
+		note := fmt.Sprintf("no room for this result, nor for %d more calls that were made with this one and their results: ref %s has them all.", len(round)-most-1, all)
+		result := ed.block(last.result)
+		*result, _ = Input{cut: c, Tools: e.opts.Tools, ToolNames: e.opts.ToolNames}.Evict(*result, note)
+		for _, p := range round[most:] {
+			leaving[p.call], leaving[p.result] = p != last, p != last
+		}
+	}
+
+	thinned := newView(len(c.msgs))
+	for i, m := range c.msgs {
+		j := -1
+		m = without(m, func(Block) bool { j++; return leaving[place{i, j}] })
+		outcome := Outcome{Fate: Clipped, Reason: "its round has more calls than there is room for"}
+		switch {
+		case len(m.Blocks) == len(c.msgs[i].Blocks) && !ed.owned[i]:
+			thinned.add(m, c.costs[i], c.index[i])
+			continue
+		case len(m.Blocks) == 0:
+			outcome.Fate = Dropped
+		default:
+			thinned.add(m, e.meter.message(&m), c.index[i])
+		}
+		c.prepared = append(c.prepared, change{c.index[i], outcome})
+	}
+	c.view = thinned
+}
+
+// dropNewestReasoning leaves out the newest round's reasoning, which cannot be
+// clipped. Where that is a message of its own, the rest can be sent without it.
+func (c *cut) dropNewestReasoning() {
+	if c.e.rules.NoLoneThinking {
+		newest := c.stripThinking(c.slice(c.newest, len(c.msgs)), "its reasoning alone is too large for the budget")
+		c.view = c.slice(0, c.newest)
+		c.extend(newest)
+	}
+}
 
 // clip is the last resort. It shortens the required messages of v, so that
 // what now takes size tokens comes within the limit: their results first, down
@@ -14,21 +147,21 @@ func (c *cut) clip(ctx context.Context, v view, required []bool, size, goal int)
 	var changes []change
 	calls, ed := callsOf(v.msgs, pairUp(v.msgs)), editor{messages: v.msgs}
 	for pass, results := range []bool{true, false, true} {
-		if size <= e.limit {
+		if size <= e.Limit {
 			break
 		}
 		blocks, total := c.clippable(v, required, results)
 		other := size - total
-		allowance := min(e.limit-other, max(goal-other, min(e.limit-other, e.target)/2))
+		allowance := min(e.Limit-other, max(goal-other, min(e.Limit-other, e.Target)/2))
 		switch {
 		case !results && c.request == len(c.msgs)-1:
-			allowance = e.limit - other
+			allowance = e.Limit - other
 		case !results:
 			// Work on the request has begun, and needs room to go on.
-			allowance = max(max(e.target, e.limit*2/3)-other, (e.limit-other)/2)
+			allowance = max(max(e.Target, e.Limit*2/3)-other, (e.Limit-other)/2)
 		case pass == 0 && allowance < leastClip/2*len(blocks):
 			// The text has to give way in any case, so results need not give all.
-			allowance = e.target / 4
+			allowance = e.Target / 4
 		}
 		// The smallest come first, and what they do not need goes to the others.
 		for k, b := range blocks {
@@ -78,38 +211,134 @@ func (c *cut) clippable(v view, required []bool, results bool) (blocks []sizedBl
 	return blocks, total
 }
 
-// shrinkRequired clips what is required, if that alone is over the limit. It
-// does so before the strategy runs, so that smaller messages can stay, and so
-// that no model is called for a request that cannot fit.
-func (c *cut) shrinkRequired(ctx context.Context) error {
-	e := c.e
-	least := c.least()
-	if least <= e.limit {
-		return nil
+// What a body spends, at most, on the keys and brackets around each part, and on
+// the settings that we do not see.
+const blockBytes, settingsBytes = 128, 1024
+
+// setLimits works out the limits other than tokens. hasMedia is whether the
+// history holds any: text alone seldom comes near them.
+func (e *engine) setLimits(hasMedia bool) {
+	own, provider := e.opts.Limits, e.rules.Limits
+	e.limits = load.Load{
+		load.Bytes:       max(cmp.Or(own.Bytes, provider.Bytes), 0),
+		load.Images:      max(cmp.Or(own.Images, provider.Images), 0),
+		load.Pages:       max(cmp.Or(own.Pages, provider.Pages), 0),
+		load.Screenshots: 2 * min(e.opts.Screenshots, unlimited/2),
 	}
-	given := c.view
-	c.view = given.clone()
-	clipped, err := c.clip(ctx, c.view, c.required, least, e.target-min(e.size(given)-least, e.target/2))
-	if err != nil {
-		return err
+	const mostBytesPerToken = 16
+	bytes := e.limits[load.Bytes]
+	e.weighs = hasMedia && e.limits != load.Load{} || bytes > 0 && bytes/mostBytesPerToken < min(e.before, e.fixed+e.Room)
+	if !e.weighs {
+		return
 	}
-	if least = c.least(); least > e.room && e.rules.NoLoneThinking && anyHas(c.msgs[c.newest:], BlockThinking) {
-		// Reasoning cannot be clipped. Where it is a message of its own, the rest
-		// of its response can be sent without it.
-		c.view = given.slice(0, c.newest)
-		c.extend(c.stripThinking(given.slice(c.newest, len(given.msgs)), "its reasoning alone is too large for the budget"))
-		c.findRequired()
-		return c.shrinkRequired(ctx)
+	fixed := e.weigh(e.system)
+	fixed[load.Bytes] += settingsBytes
+	for _, tool := range e.opts.Tools {
+		fixed[load.Bytes] += blockBytes + load.JSONBytes(tool.Name, tool.Description) + len(tool.Schema)
 	}
-	if c.prepared = append(c.prepared, clipped...); least > e.room && !c.mayClear() {
-		return e.fitError(least)
+	// It is rounded up, so that a clock in the system prompt seldom moves a cut.
+	grain := max(bytes/256, 1)
+	fixed[load.Bytes] += grain - fixed[load.Bytes]%grain
+	for unit, limit := range e.limits {
+		if limit > 0 {
+			e.limits[unit] = max(limit-fixed[unit], 1)
+		}
+	}
+}
+
+// weigh returns the load of messages, or nothing if no limit is in reach.
+func (e *engine) weigh(messages []Message) (sum load.Load) {
+	for i := 0; e.weighs && i < len(messages); i++ {
+		for j := range messages[i].Blocks {
+			sum = sum.Plus(e.weighBlock(&messages[i].Blocks[j]))
+		}
+	}
+	return sum
+}
+
+func (e *engine) weighBlock(b *Block) (l load.Load) {
+	l[load.Bytes] = blockBytes + load.JSONBytes(b.Text, b.Arguments) + len(b.CallID) + len(b.Name) + len(b.Signature) + len(b.Data)
+	for i := range b.Content {
+		l = l.Plus(e.weighBlock(&b.Content[i]))
+	}
+	l[load.Screenshots] = l[load.Images]
+	if m := b.Media; m != nil {
+		l[load.Bytes] += len(m.Base64) + len(m.URL)
+		if strings.HasPrefix(m.MIME, "image/") {
+			l[load.Images]++
+		} else if m.MIME == "application/pdf" {
+			l[load.Pages] += e.meter.cached(asPages, m.Base64, func() int { return max(media.ReadPDF(media.Decode(m.Base64)).Pages, 1) })
+		}
+	}
+	return l
+}
+
+// checkWeight returns a *FitError if the messages are over a provider's limit.
+func (e *engine) checkWeight(head, messages []Message) error {
+	held, limits := e.weigh(head).Plus(e.weigh(messages)), e.limits
+	limits[load.Screenshots] = 0 // That one is only a wish.
+	if unit, over := held.Over(limits); over {
+		return &FitError{Needed: held[unit], Allowed: limits[unit], Unit: unit.String()}
 	}
 	return nil
 }
 
-// least returns the size of what is required.
-func (c *cut) least() int { return c.e.size(c.assemble(nil).view) }
+// shedMedia takes the oldest media out of the view, until it is well within the
+// limits that it has passed.
+func (c *cut) shedMedia() {
+	e := c.e
+	items := []load.Item{{Load: e.weigh(c.head.msgs)}}
+	places, lighter := []place{nowhere}, map[place]Block{}
+	for i := range c.msgs {
+		for j := range c.msgs[i].Blocks {
+			b := &c.msgs[i].Blocks[j]
+			item := load.Item{Load: e.weighBlock(b), Needed: c.required[i] || e.important(&c.msgs[i])}
+			if b.editable() && (b.Media != nil || len(b.Content) > 0) {
+				light := c.withoutMedia(b)
+				item.Saving, lighter[place{i, j}] = item.Load.Minus(e.weighBlock(&light)), light
+			}
+			items, places = append(items, item), append(places, place{i, j})
+		}
+	}
+	c.view = c.clone()
+	ed := editor{messages: c.msgs}
+	for k, leaves := range load.Shed(items, e.limits) {
+		if at := places[k]; leaves {
+			*ed.block(at) = lighter[at]
+			outcome := Outcome{Fate: Evicted, Reason: "among the oldest media, which were over a limit", Destination: ToHistory}
+			c.prepared = append(c.prepared, change{c.index[at.msg], outcome})
+		}
+	}
+	for i := range ed.owned {
+		c.costs[i] = e.meter.message(&c.msgs[i])
+	}
+	held := e.weigh(c.head.msgs).Plus(e.weigh(c.msgs))
+	if unit, over := held.Over(e.limits); over {
+		c.overweight = float64(held[unit]) / float64(e.limits[unit])
+	}
+}
 
-// mayClear reports whether the strategy is worth asking although what is
-// required cannot fit: one that needs no budget may want no messages at all.
-func (c *cut) mayClear() bool { return c.e.plan.Trigger == 0 && c.e.plan.State == nil }
+// dropOverweight returns a strategy's output without the oldest rounds that keep
+// it over a limit: their text, or media that cannot leave without them.
+func (c *cut) dropOverweight(out []Message) []Message {
+	if c.overweight == 0 {
+		return out
+	}
+	rounds := Rounds(out)
+	items := make([]load.Item, len(rounds))
+	for r, round := range rounds {
+		items[r] = load.Item{Load: c.e.weigh(round), Needed: round[0].isDigest()}
+		if !c.traced(&round[0]) || !c.required[round[0].origin-1] {
+			items[r].Saving = items[r].Load
+		}
+	}
+	var kept []Message
+	for r, leaves := range load.Shed(items, c.e.limits) {
+		if leaves {
+			c.note(Outcome{Fate: Dropped, Reason: "among the oldest rounds, which were over a limit"}, rounds[r])
+		} else {
+			kept = append(kept, rounds[r]...)
+		}
+	}
+	return kept
+}

@@ -1,3 +1,5 @@
+// State: the cuts that were made, as they are held and stored.
+
 package winnow
 
 import (
@@ -6,16 +8,19 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"math"
+	"slices"
+	"strings"
 	"sync"
+	"unsafe"
 
-	"github.com/winnow/winnow/internal/lru"
+	"github.com/winnow/winnow/internal/calibration"
+	"github.com/winnow/winnow/internal/cuttable"
 )
 
 // State records what replay cannot know: the cuts that were made, summaries
 // among them, and what reported usage has taught. A recorded cut stands, so a
 // change of options, flags, estimates or winnow's version moves only future
-// cuts.
+// cuts. Of each conversation it holds the newest two.
 //
 // The zero value is ready for use, by many conversations and goroutines at
 // once. To outlast a restart, save a *State with encoding/json; a State held by
@@ -23,16 +28,47 @@ import (
 // as the conversations are.
 type State struct {
 	// MaxBytes bounds the memory that the state holds; what was used longest
-	// ago goes first. The default is 16 MiB. Set it before first use.
+	// ago goes first, and the next request that needed it gets a warning. The
+	// default is 16 MiB. Set it before first use.
 	MaxBytes int
 
-	mu      sync.Mutex
-	entries lru.Cache[historyKey, entry]
-	bills   map[string]bill // by model
+	cuts cuttable.Table[*record]
 
-	// A scope keeps its entries in root, under keys that are mixed with salt.
+	mu    sync.Mutex
+	bills calibration.Bills
+
+	// A scope keeps its cuts in root, under keys that are mixed with salt.
 	root *State
 	salt historyKey
+}
+
+type entry = cuttable.Entry[*record]
+
+const (
+	stateVersion    = 1
+	defaultMaxBytes = 16 << 20
+)
+
+// Observe corrects later estimates for the model by the prompt tokens that the
+// provider reported for the request that r describes, cached ones included. A
+// figure below 0.75 or above 1.75 times the uncorrected estimate describes
+// something else, such as several calls or a prompt that the server truncated:
+// Observe then ignores it and returns false. So it does for a report that has
+// been through JSON, which leaves out the uncorrected estimate.
+func (s *State) Observe(r Report, promptTokens int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bills.Add(r.Model, promptTokens, r.estimate)
+}
+
+// scale returns the correction of the model's estimates. s may be nil.
+func (s *State) scale(model string) calibration.Scale {
+	if s == nil {
+		return 1
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.bills.Scale(model)
 }
 
 // Scope returns a state that keeps its cuts in s, within the same MaxBytes, but
@@ -40,7 +76,7 @@ type State struct {
 // from what s has observed. A scope of a scope is a scope of s. To save the cuts
 // of all scopes, save s.
 func (s *State) Scope(name string) *State {
-	scope := &State{root: s.table()}
+	scope := &State{root: s.owner()}
 	if name != "" {
 		h := newHasher()
 		h.text(name)
@@ -52,165 +88,40 @@ func (s *State) Scope(name string) *State {
 	return scope
 }
 
-// table returns the state that holds the entries.
-func (s *State) table() *State {
+// owner returns the state that holds the cuts.
+func (s *State) owner() *State {
 	if s.root != nil {
 		return s.root
 	}
 	return s
 }
 
-// salted returns the key under which the table has a history of this scope.
-func (s *State) salted(key historyKey) historyKey {
-	subtle.XORBytes(key[:], key[:], s.salt[:])
-	return key
-}
-
-const (
-	stateVersion    = 1
-	defaultMaxBytes = 16 << 20
-	maxModels       = 256
-)
-
-// An entry says that a history was fitted.
-type entry struct {
-	// Floor is the size that the last attempt to cut left, or 0.
-	Floor int `json:"floor,omitzero"`
-	// Cut is set if a cut was made at that very request.
-	Cut *record `json:"cut,omitzero"`
-
-	failures, retryAt int // as in a walker; only to save time, so not stored
-}
-
-func (e entry) bytes() int { return 128 + e.Cut.bytes() }
-
-// bill is a running sum of what requests were billed and estimated at. Each new
-// request halves the weight of those before it.
-type bill struct {
-	Billed    float64 `json:"billed"`
-	Estimated float64 `json:"estimated"`
-}
-
-// The bills that are believed, as multiples of the estimate.
-const minScale, maxScale = 0.75, 1.75
-
-// Observe corrects later estimates for the model by the prompt tokens that the
-// provider reported for the request that r describes, cached ones included. A
-// figure below 0.75 or above 1.75 times the uncorrected estimate describes
-// something else, such as several calls or a prompt that the server truncated:
-// Observe then ignores it and returns false. So it does for a report that has
-// been through JSON, which leaves out the uncorrected estimate.
-func (s *State) Observe(r Report, promptTokens int) bool {
-	seen := bill{float64(promptTokens), float64(r.estimate)}
-	if !seen.credible() {
-		return false
+// salted returns the keys under which the owner has this scope's histories.
+func (s *State) salted(keys ...cuttable.Key) []cuttable.Key {
+	if s.salt == (historyKey{}) {
+		return keys
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, known := s.bills[r.Model]; s.bills == nil || !known && len(s.bills) >= maxModels {
-		s.bills = map[string]bill{}
+	salted := make([]cuttable.Key, len(keys))
+	for i := range keys {
+		subtle.XORBytes(salted[i][:], keys[i][:], s.salt[:])
 	}
-	old := s.bills[r.Model]
-	s.bills[r.Model] = bill{old.Billed/2 + seen.Billed, old.Estimated/2 + seen.Estimated}
-	return true
+	return salted
 }
 
-func (b bill) credible() bool {
-	return b.Estimated > 0 && b.Billed >= minScale*b.Estimated && b.Billed <= maxScale*b.Estimated
-}
-
-// scale returns what the model's estimates are to be multiplied by.
-func (s *State) scale(model string) float64 {
-	if s == nil {
-		return 1
+func (s *State) maxBytes() int {
+	if most := s.owner().MaxBytes; most > 0 {
+		return most
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if b := s.bills[model]; b.credible() {
-		return b.Billed / b.Estimated
-	}
-	return 1
+	return defaultMaxBytes
 }
 
 // Size returns the bytes that count against MaxBytes.
-func (s *State) Size() int {
-	t := s.table()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.entries.Bytes()
-}
-
-// find returns the entries of the last of keys that has one, and of the last
-// that has a cut, with their indexes or -1.
-func (s *State) find(keys []historyKey) (seen, cut int, last, cutEntry entry) {
-	t := s.table()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	seen, cut = -1, -1
-	for i := len(keys) - 1; i >= 0; i-- {
-		e, ok := t.entries.Peek(s.salted(keys[i]))
-		if ok && seen < 0 {
-			seen, last = i, e
-		}
-		if ok && e.Cut != nil {
-			return seen, i, last, e
-		}
-	}
-	return seen, cut, last, entry{}
-}
-
-// put stores an entry. One without a cut never replaces one with a cut.
-func (s *State) put(key historyKey, e entry) {
-	t := s.table()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.store(s.salted(key), e)
-}
-
-func (s *State) store(key historyKey, e entry) {
-	if old, ok := s.entries.Peek(key); ok && e.Cut == nil {
-		e.Cut = old.Cut
-	}
-	s.entries.Put(key, e, e.bytes())
-	most := s.MaxBytes
-	if most <= 0 {
-		most = defaultMaxBytes
-	}
-	// One request writes up to four entries, which are of no use apart.
-	for s.entries.Bytes() > most && s.entries.Len() > 4 {
-		s.entries.RemoveOldest()
-	}
-}
-
-// touch makes an entry the last to be forgotten. A cut has to outlast the
-// requests after it, which would otherwise pass for never cut.
-func (s *State) touch(key historyKey) {
-	t := s.table()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.entries.Get(s.salted(key))
-}
-
-// prune forgets the requests among keys at which no cut was made, but for the
-// last few: those are the ones that a retry or an edit goes back to.
-func (s *State) prune(keys []historyKey) {
-	t := s.table()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for i, spared := len(keys)-1, 0; i >= 0; i-- {
-		if e, ok := t.entries.Peek(s.salted(keys[i])); ok && e.Cut == nil {
-			spared++
-			if spared > 4 {
-				t.entries.Remove(s.salted(keys[i]))
-			}
-		}
-	}
-}
+func (s *State) Size() int { return s.owner().cuts.Bytes() }
 
 type stateJSON struct {
-	Version int             `json:"version"`
-	Bills   map[string]bill `json:"bills,omitempty"`
-	Entries []entryJSON     `json:"entries,omitempty"` // oldest first
+	Version int               `json:"version"`
+	Bills   calibration.Bills `json:"bills,omitempty"`
+	Entries []entryJSON       `json:"entries,omitempty"` // oldest first
 }
 
 type entryJSON struct {
@@ -223,8 +134,8 @@ func (s *State) MarshalJSON() ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j := stateJSON{Version: stateVersion, Bills: s.bills}
-	for key, e := range s.entries.All() {
-		j.Entries = append(j.Entries, entryJSON{hex.EncodeToString(key[:]), e})
+	for _, row := range s.cuts.Rows() {
+		j.Entries = append(j.Entries, entryJSON{hex.EncodeToString(row.Key[:]), row.Entry})
 	}
 	return json.Marshal(j)
 }
@@ -243,22 +154,216 @@ func (s *State) UnmarshalJSON(data []byte) error {
 	if err != nil {
 		return fmt.Errorf("winnow: reading the state: %w", err)
 	}
-	keys := make([]historyKey, len(j.Entries))
+	rows := make([]cuttable.Row[*record], len(j.Entries))
 	for i, e := range j.Entries {
 		key, err := hex.DecodeString(e.Key)
-		if err != nil || len(key) != len(keys[i]) {
+		if err != nil || len(key) != len(cuttable.Key{}) {
 			return fmt.Errorf("winnow: reading the state: entry %d has the malformed key %q", i, e.Key)
 		}
-		keys[i] = historyKey(key)
+		rows[i] = cuttable.Row[*record]{Key: cuttable.Key(key), Entry: e.entry}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.entries, s.bills, s.root, s.salt = lru.Cache[historyKey, entry]{}, j.Bills, nil, historyKey{}
-	for i, e := range j.Entries {
-		s.store(keys[i], e.entry)
-	}
+	s.bills, s.root, s.salt = j.Bills, nil, historyKey{}
+	s.cuts.Replace(rows, s.maxBytes())
 	return nil
 }
 
-// scaleUp rounds up, but not for the last bit of a float.
-func scaleUp(tokens int, scale float64) int { return int(math.Ceil(float64(tokens)*scale - 1e-6)) }
+// A record is the view that a cut made, as its differences from the history.
+// What was kept is thus taken from the history of each later request, with that
+// request's cache marks. A record is never changed once made.
+type record struct {
+	View     []span       `json:"view"`
+	Outcomes []outcomeRun `json:"outcomes"`
+}
+
+// A span is Count messages of the history from From on, one such message with
+// other Blocks, or a Message that the cut made.
+type span struct {
+	From    int         `json:"from,omitzero"`
+	Count   int         `json:"count,omitzero"`
+	Blocks  []blockEdit `json:"blocks,omitzero"`
+	Message *Message    `json:"message,omitzero"`
+}
+
+// A blockEdit is the original message's block at From, or Block in its place.
+// From is -1 for a block that has no original.
+type blockEdit struct {
+	From  int    `json:"from"`
+	Block *Block `json:"block,omitzero"`
+}
+
+// An outcomeRun is the outcome of Count messages in a row.
+type outcomeRun struct {
+	Count       int         `json:"count"`
+	Fate        Fate        `json:"fate"`
+	Reason      string      `json:"reason,omitzero"`
+	Destination Destination `json:"destination,omitzero"`
+}
+
+// made is the place in the source of a message that is not from there.
+const made = -1
+
+// newRecord describes a view of source. index has the place in source of each of
+// its messages, and outcomes the fates of those that it stands for.
+func newRecord(view []Message, index []int, source []Message, outcomes []Outcome) *record {
+	r := &record{}
+	for i, from := range index {
+		m, last := &view[i], len(r.View)-1
+		switch {
+		case from == made:
+			own := Message{Role: m.Role, Important: m.Important, ID: strings.Clone(m.ID)}
+			for j := range m.Blocks {
+				own.Blocks = append(own.Blocks, detach(&m.Blocks[j]))
+			}
+			r.View = append(r.View, span{Message: &own})
+		case !m.Equal(source[from]):
+			r.View = append(r.View, span{From: from, Blocks: diffBlocks(source[from].Blocks, m.Blocks)})
+		case last >= 0 && r.View[last].Count > 0 && r.View[last].From+r.View[last].Count == from:
+			r.View[last].Count++
+		default:
+			r.View = append(r.View, span{From: from, Count: 1})
+		}
+	}
+	for i, o := range outcomes {
+		if i > 0 && o.Fate == outcomes[i-1].Fate && o.Reason == outcomes[i-1].Reason && o.Destination == outcomes[i-1].Destination {
+			r.Outcomes[len(r.Outcomes)-1].Count++
+		} else {
+			r.Outcomes = append(r.Outcomes, outcomeRun{1, o.Fate, o.Reason, o.Destination})
+		}
+	}
+	return r
+}
+
+// restore returns what [newRecord] was given as the view and its index. It
+// returns false for a record that does not describe source, as one that was
+// damaged in storage.
+func (r *record) restore(source []Message) (view []Message, index []int, ok bool) {
+	n := 0
+	for _, s := range r.View {
+		if s.Message == nil && (s.From < 0 || s.From >= len(source) || s.Count < 0 || s.Count > len(source)-s.From) {
+			return nil, nil, false
+		}
+		n += max(min(s.Count, len(source)), 1)
+	}
+	view, index = make([]Message, 0, n), make([]int, 0, n)
+	for _, s := range r.View {
+		switch {
+		case s.Message != nil:
+			view, index = append(view, s.Message.Clone()), append(index, made)
+		case s.Count > 0:
+			for from := s.From; from < s.From+s.Count; from++ {
+				view, index = append(view, source[from]), append(index, from)
+			}
+		default:
+			m, ok := patch(source[s.From], s.Blocks)
+			if !ok {
+				return nil, nil, false
+			}
+			view, index = append(view, m), append(index, s.From)
+		}
+	}
+	return view, index, true
+}
+
+// restoreOutcomes sets outcomes to those that [newRecord] was given.
+func (r *record) restoreOutcomes(outcomes []Outcome) {
+	for _, run := range r.Outcomes {
+		n := min(max(run.Count, 0), len(outcomes))
+		for i := range n {
+			outcomes[i] = Outcome{Fate: run.Fate, Reason: run.Reason, Destination: run.Destination}
+		}
+		outcomes = outcomes[n:]
+	}
+}
+
+// Bytes returns about the memory that the record holds. r may be nil.
+func (r *record) Bytes() int {
+	if r == nil {
+		return 0
+	}
+	n := cap(r.Outcomes)*int(unsafe.Sizeof(outcomeRun{})) + cap(r.View)*int(unsafe.Sizeof(span{}))
+	for _, s := range r.View {
+		for _, edit := range s.Blocks {
+			n += int(unsafe.Sizeof(edit)) + heldBytes(edit.Block)
+		}
+		for i := 0; s.Message != nil && i < len(s.Message.Blocks); i++ {
+			n += int(unsafe.Sizeof(*s.Message)) + heldBytes(&s.Message.Blocks[i])
+		}
+	}
+	return n
+}
+
+func heldBytes(b *Block) int {
+	if b == nil {
+		return 0
+	}
+	n := int(unsafe.Sizeof(*b)) + len(b.Text) + len(b.CallID) + len(b.Name) + len(b.Arguments) + len(b.Signature) + len(b.Data) + len(b.Raw)
+	if b.Media != nil {
+		n += len(b.Media.Base64) + len(b.Media.URL)
+	}
+	for i := range b.Content {
+		n += heldBytes(&b.Content[i])
+	}
+	return n
+}
+
+// diffBlocks describes blocks by the old ones that they came from.
+func diffBlocks(old, blocks []Block) []blockEdit {
+	edits := make([]blockEdit, len(blocks))
+	next := 0
+	for j := range blocks {
+		b := &blocks[j]
+		from := slices.IndexFunc(old[next:], func(o Block) bool { return o.Kind == b.Kind && o.Raw == b.Raw })
+		if from >= 0 {
+			from += next
+			next = from + 1
+		}
+		edits[j].From = from
+		if from < 0 || !old[from].same(b) {
+			own := detach(b)
+			edits[j].Block = &own
+		}
+	}
+	return edits
+}
+
+// detach copies a block without what a later request supplies, and so that it
+// keeps no part of a request's body in memory.
+func detach(b *Block) Block {
+	own := *b
+	own.Raw, own.Cache, own.Content = "", "", nil
+	for _, s := range []*string{&own.Text, &own.CallID, &own.Name, &own.Arguments, &own.Signature, &own.Setting, &own.Data} {
+		*s = strings.Clone(*s)
+	}
+	for i := range b.Content {
+		part := detach(&b.Content[i])
+		part.Raw = strings.Clone(b.Content[i].Raw)
+		own.Content = append(own.Content, part)
+	}
+	if m := b.Media; m != nil {
+		own.Media = &Media{strings.Clone(m.MIME), strings.Clone(m.Base64), strings.Clone(m.URL), strings.Clone(m.Detail)}
+	}
+	return own
+}
+
+// patch returns m with the blocks that edits describe.
+func patch(m Message, edits []blockEdit) (Message, bool) {
+	old := m.Blocks
+	m.Blocks = make([]Block, len(edits))
+	for j, edit := range edits {
+		if edit.From >= len(old) || edit.From < 0 && edit.Block == nil {
+			return m, false
+		}
+		b := &m.Blocks[j]
+		if edit.From >= 0 {
+			*b = old[edit.From]
+		}
+		if edit.Block != nil {
+			raw, mark := b.Raw, b.Cache
+			*b = *edit.Block
+			b.Raw, b.Cache, b.Content = raw, mark, cloneBlocks(b.Content)
+		}
+	}
+	return m, true
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/winnow/winnow/internal/batches"
 	"github.com/winnow/winnow/internal/bpe"
 	"github.com/winnow/winnow/internal/breakdown"
+	"github.com/winnow/winnow/internal/calibration"
 	"github.com/winnow/winnow/internal/countcache"
 	"github.com/winnow/winnow/internal/models"
 	"github.com/winnow/winnow/internal/price"
@@ -20,8 +21,8 @@ import (
 // system prompt, tools, framing, media and thinking included. It needs no
 // window, so any model will do.
 //
-// The figure is exact for messages of plain text under a public tokenizer or the
-// caller's Counter. Otherwise it is an estimate, which [Options.State] corrects
+// The figure is exact for messages of plain text under a public tokenizer or, with
+// no model named, the caller's Counter. Otherwise it is an estimate, which [Options.State] corrects
 // by the usage that it has observed.
 func Count(messages []Message, opts Options) (tokens int, exact bool, err error) {
 	if err := opts.check(); err != nil {
@@ -38,7 +39,7 @@ func Count(messages []Message, opts Options) (tokens int, exact bool, err error)
 		exact = exact && !c.rough
 	}
 	scale := opts.State.scale(opts.Model)
-	return scaleUp(fixed.always+sum.total(), scale), exact && scale == 1, nil
+	return scale.Billed(fixed.always + sum.total()), exact && scale == 1, nil
 }
 
 // CountParts is [Count], by what the tokens are spent on.
@@ -49,7 +50,7 @@ func CountParts(messages []Message, opts Options) (Breakdown, error) {
 	return breakDown(messages, opts, opts.State.scale(opts.Model)), nil
 }
 
-func breakDown(messages []Message, opts Options, scale float64) Breakdown {
+func breakDown(messages []Message, opts Options, scale calibration.Scale) Breakdown {
 	m := newMeter(opts)
 	system, history := SplitSystem(messages)
 	sum := breakdown.New()
@@ -96,7 +97,7 @@ func breakDown(messages []Message, opts Options, scale float64) Breakdown {
 		}
 		sum.Add(first, "", framing)
 	}
-	total := scaleUp(sum.Total(), scale)
+	total := scale.Billed(sum.Total())
 	parts, byTool := sum.ScaledTo(total)
 	return Breakdown{Total: total, Parts: parts, ByTool: byTool}
 }
@@ -143,8 +144,7 @@ var (
 // A meter prices the parts of a prompt for one model. It is safe for concurrent
 // use.
 type meter struct {
-	exact bool   // text counts and framing are the provider's or the caller's own
-	key   string // identifies the pricing; "" when the caller gave a Counter
+	exact bool // text counts and framing are the provider's or the caller's own
 
 	tariff   price.Tariff
 	tools    []Tool
@@ -158,21 +158,21 @@ type meter struct {
 type cost struct {
 	always int
 	open   int  // counted only after the user's last request
+	media  bool // holds media, or a result with attachments
 	rough  bool // holds something that can only be estimated
 
-	// sum is the message's fingerprint, if it was priced as part of a history
-	// and the meter has a key.
-	sum uint64
+	sum uint64 // the message's fingerprint
 }
 
 func newMeter(o Options) *meter {
 	m := &meter{tariff: price.For(o.Model, string(o.Format)), tools: o.Tools, overhead: min(o.Overhead, unlimited)}
+	m.exact = m.tariff.Exact
+	m.salt = maphash.Comparable(countSeed, [2]string{string(o.Format), o.Model})
 	if o.Counter != nil {
-		m.exact, m.tariff.Count = true, o.Counter
-		return m
+		// Nothing says that a caller's counter is the named model's tokenizer.
+		m.exact, m.tariff.Count = m.exact && o.Model == "", o.Counter
+		m.salt += countcache.Identify(o.Counter)
 	}
-	m.exact, m.key = m.tariff.Exact, string(o.Format)+"/"+o.Model
-	m.salt = maphash.String(countSeed, m.key)
 	return m
 }
 
@@ -187,23 +187,18 @@ const (
 	asTool
 	asMessage
 	asOpenPart
+	asPages
 )
 
 func (m *meter) salted(place, hash uint64) uint64 { return hash + m.salt + place*0x9E3779B97F4A7C15 }
 
-// cached returns the price of content from the cache, or else from compute. A
-// caller's Counter has no identity, so its prices are not kept.
+// cached returns the price of content from the cache, or else from compute.
 func (m *meter) cached(place uint64, content string, compute func() int) int {
-	var hash uint64
-	if m.key != "" {
-		hash = m.salted(place, maphash.Comparable(countSeed, content))
-		if tokens, ok := counts.Get(hash); ok {
-			return tokens
-		}
-	}
-	m.counted.Add(int64(len(content)))
-	tokens := compute()
-	if m.key != "" {
+	hash := m.salted(place, maphash.Comparable(countSeed, content))
+	tokens, ok := counts.Get(hash)
+	if !ok {
+		m.counted.Add(int64(len(content)))
+		tokens = compute()
 		counts.Put(hash, tokens)
 	}
 	return tokens
@@ -260,6 +255,13 @@ func (m *meter) blockParts(b *Block) (shown, thought int) {
 
 // message returns the price of a message, which depends on it alone.
 func (m *meter) message(msg *Message) cost {
+	sum := m.fingerprint(msg)
+	entry, known := counts.Get(m.salted(asMessage, sum))
+	return m.fromEntry(msg, sum, entry, known)
+}
+
+// addUp works out the price of a message from its blocks.
+func (m *meter) addUp(msg *Message) cost {
 	if text := plainText(msg); text != "" {
 		return m.plain(msg, text)
 	}
@@ -271,6 +273,7 @@ func (m *meter) message(msg *Message) cost {
 		shown, thought := m.blockParts(b)
 		c.always += shown
 		c.open += thought
+		c.media = c.media || b.Media != nil || len(b.Content) > 0
 		switch {
 		case b.Kind == BlockText:
 			speaks = true
@@ -376,8 +379,9 @@ func (m *meter) costs(msgs []Message) []cost {
 // A whole message's entry in the cache is its tokens above these flags.
 const (
 	flagRough = 1 << iota
-	flagOpen  // its open part has an entry of its own
-	flagBits  = iota
+	flagMedia
+	flagOpen // its open part has an entry of its own
+	flagBits = iota
 )
 
 // priceBatch prices up to a batch of messages. Waiting for memory takes longer
@@ -386,41 +390,41 @@ const (
 func (m *meter) priceBatch(msgs []Message, out []cost) {
 	var entries [batch]int
 	var known [batch]bool
-	if m.key != "" {
-		for i := range msgs {
-			out[i].sum = m.fingerprint(&msgs[i])
-		}
-		for i := range msgs {
-			entries[i], known[i] = counts.Get(m.salted(asMessage, out[i].sum))
-		}
+	for i := range msgs {
+		out[i].sum = m.fingerprint(&msgs[i])
 	}
 	for i := range msgs {
-		sum := out[i].sum
-		c := cost{always: entries[i] >> flagBits, rough: entries[i]&flagRough != 0}
-		if known[i] && entries[i]&flagOpen != 0 {
-			c.open, known[i] = counts.Get(m.salted(asOpenPart, sum))
-		}
-		if !known[i] {
-			c = m.message(&msgs[i])
-			m.remember(sum, c)
-		}
-		out[i], out[i].sum = c, sum
+		entries[i], known[i] = counts.Get(m.salted(asMessage, out[i].sum))
+	}
+	for i := range msgs {
+		out[i] = m.fromEntry(&msgs[i], out[i].sum, entries[i], known[i])
 	}
 }
 
-func (m *meter) remember(sum uint64, c cost) {
-	if m.key == "" {
-		return
+// fromEntry returns the price in a message's entry in the cache or, if that is
+// not known, works it out and puts it there.
+func (m *meter) fromEntry(msg *Message, sum uint64, entry int, known bool) cost {
+	c := cost{always: entry >> flagBits, rough: entry&flagRough != 0, media: entry&flagMedia != 0}
+	if known && entry&flagOpen != 0 {
+		c.open, known = counts.Get(m.salted(asOpenPart, sum))
 	}
-	entry := c.always << flagBits
-	if c.rough {
-		entry |= flagRough
+	if !known {
+		c = m.addUp(msg)
+		entry = c.always << flagBits
+		if c.rough {
+			entry |= flagRough
+		}
+		if c.media {
+			entry |= flagMedia
+		}
+		if c.open > 0 {
+			entry |= flagOpen
+			counts.Put(m.salted(asOpenPart, sum), c.open)
+		}
+		counts.Put(m.salted(asMessage, sum), entry)
 	}
-	if c.open > 0 {
-		entry |= flagOpen
-		counts.Put(m.salted(asOpenPart, sum), c.open)
-	}
-	counts.Put(m.salted(asMessage, sum), entry)
+	c.sum = sum
+	return c
 }
 
 // fingerprint returns a hash, which holds for this process only, of all that a

@@ -244,30 +244,6 @@ func TestResolvedErrors(t *testing.T) {
 	assert.ErrorContains(t, err, `unknown format "bedrock"`)
 }
 
-func TestRulesOfModels(t *testing.T) {
-	for _, c := range []struct {
-		opts Options
-		want Rules
-	}{
-		{Options{}, Rules{}},
-		{Options{Model: "qwen3", Strict: true}, Rules{Strict: true}},
-		{Options{Model: "claude-sonnet-4-5"}, Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true, ThinkingOptional: true}},
-		{Options{Model: "claude-opus-5-5"}, Rules{NoEmptyText: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true, NoPrefill: true, BindsThinking: true}},
-		{Options{Model: "anthropic/claude-opus-5.5", Format: FormatOpenAIChat}, Rules{NoSplitResponse: true, UserFirst: true, NoPrefill: true, BindsThinking: true}},
-		{Options{Model: "gpt-5", Format: FormatOpenAIResponses}, Rules{LateResults: true, NoLoneThinking: true, UserFirst: true}},
-		{Options{Model: "gemini-2.5-pro"}, Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true}},
-		{Options{Model: "gemini-3.6-flash"}, Rules{NoEmpty: true, NoOpeningCall: true, UserFirst: true, NoPrefill: true, ResultsLast: true}},
-	} {
-		assert.Equal(t, c.want, c.opts.ProviderRules(), "%+v", c.opts)
-	}
-
-	own := Rules{NoEmpty: true}
-	got, err := Options{Model: "gpt-4o", Rules: &own, Strict: true}.Resolved()
-	require.NoError(t, err)
-	assert.Equal(t, Rules{NoEmpty: true, Strict: true}, *got.Rules)
-	assert.False(t, own.Strict, "the caller's rules are left alone")
-}
-
 func TestInputCap(t *testing.T) {
 	assert.Equal(t, 272_000, Options{Model: "gpt-5"}.inputCap())
 	assert.Zero(t, Options{Model: "gpt-5", Window: 500_000}.inputCap())

@@ -2,6 +2,7 @@ package countcache
 
 import (
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 )
@@ -21,4 +22,14 @@ func TestFullCacheForgetsButNeverLies(t *testing.T) {
 		}
 	}
 	assert.Equal(t, len(c[0]), held)
+}
+
+func TestIdentifyTellsClosuresApart(t *testing.T) {
+	var counters []func(string) int
+	for per := 3; per <= 4; per++ {
+		counters = append(counters, func(s string) int { return len(s) / per })
+	}
+	assert.Equal(t, Identify(counters[0]), Identify(counters[0]))
+	assert.NotEqual(t, Identify(counters[0]), Identify(counters[1]))
+	assert.Equal(t, Identify(utf8.RuneCountInString), Identify(utf8.RuneCountInString))
 }
