@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/script"
 )
 
 func TestObserve(t *testing.T) {
@@ -104,4 +106,56 @@ func FuzzState(f *testing.F) {
 			require.Empty(t, winnow.Validate(res.Messages, winnow.Rules{}))
 		}
 	})
+}
+
+func TestARecordedCutIsCheckedUnderThePresentRules(t *testing.T) {
+	history, opts := toolLoop(20, 100), winnow.Options{Budget: 800, State: &winnow.State{}}
+	history = slices.Insert(history, 2, winnow.Assistant("Which shelf?"), winnow.User("All of them."))
+	history = append(history, winnow.Assistant("Done."), winnow.User("Thanks."))
+	require.Equal(t, winnow.RoleAssistant, fit(t, winnow.Truncate{}, history, opts).Messages[1].Role)
+
+	opts.Strict = true
+	res := fit(t, winnow.Truncate{}, history, opts)
+	assert.Empty(t, winnow.Validate(res.Messages, opts.ProviderRules()))
+	assert.True(t, res.Report.Cut)
+}
+
+func TestACutThatWasForgottenIsReported(t *testing.T) {
+	opts := winnow.Options{Budget: 1500, State: &winnow.State{MaxBytes: 20_000}}
+	first := chat(20, 50)
+	fit(t, winnow.Auto{}, first, opts)
+	for i := 0; opts.State.Size() < 15_000 || i < 8; i++ {
+		other := chat(20, 50)
+		other[1] = winnow.User(fmt.Sprint("task ", i))
+		fit(t, winnow.Auto{}, other, opts)
+	}
+	report := fit(t, winnow.Auto{}, append(first, winnow.Assistant("Yes."), winnow.User("Good.")), opts).Report
+	assert.True(t, report.Cut)
+	require.Len(t, report.Warnings, 1)
+	assert.Contains(t, report.Warnings[0], "cut was forgotten")
+}
+
+func TestAStateHoldsOnlyAConversationsNewestCuts(t *testing.T) {
+	history, opts := toolLoop(120, 100), winnow.Options{Budget: 1000, State: &winnow.State{}}
+	for _, n := range script.Requests(history) {
+		fit(t, winnow.TokenWindow{}, history[:n], opts)
+	}
+	data, err := json.Marshal(opts.State)
+	require.NoError(t, err)
+	assert.Equal(t, 2, strings.Count(string(data), `"cut"`))
+}
+
+func TestScopesShareABoundButNoCutAndNoBill(t *testing.T) {
+	var all winnow.State
+	history, opts := chat(20, 50), winnow.Options{Model: "claude-haiku-4-5", Budget: 1500, State: all.Scope("a")}
+	cut := fit(t, winnow.Auto{}, history, opts)
+	assert.True(t, opts.State.Observe(cut.Report, cut.Report.After*3/2))
+	assert.Positive(t, all.Size())
+
+	opts.Budget, opts.State = 100_000, all.Scope("a")
+	again := fit(t, winnow.Auto{}, history, opts)
+	assert.Equal(t, cut.Messages, again.Messages)
+	assert.Equal(t, cut.Report.After, again.Report.After)
+	opts.State = all.Scope("b")
+	assert.Equal(t, history, fit(t, winnow.Auto{}, history, opts).Messages)
 }

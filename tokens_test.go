@@ -35,17 +35,18 @@ func TestCountSaysWhetherItIsExact(t *testing.T) {
 		messages []Message
 		want     bool
 	}{
-		"no model":          {Options{}, hello, true},
-		"public tokenizer":  {Options{Model: "gpt-5.4"}, hello, true},
-		"own counter":       {Options{Model: "qwen3", Counter: utf8.RuneCountInString}, hello, true},
-		"private tokenizer": {Options{Model: "claude-sonnet-4-5"}, hello, false},
-		"format alone":      {Options{Format: FormatGemini}, hello, false},
-		"unknown model":     {Options{Model: "qwen3"}, hello, false},
-		"future model":      {Options{Model: "gpt-9"}, hello, false},
-		"tools":             {Options{Model: "gpt-4o", Tools: []Tool{{Name: "ls"}}}, hello, false},
-		"overhead":          {Options{Model: "gpt-4o", Overhead: 9}, hello, false},
-		"call":              {Options{Model: "gpt-4o"}, []Message{ToolCall("1", "ls", "{}"), ToolResult("1", "a")}, false},
-		"participant":       {Options{Model: "gpt-4o"}, []Message{named}, false},
+		"no model":               {Options{}, hello, true},
+		"public tokenizer":       {Options{Model: "gpt-5.4"}, hello, true},
+		"own counter":            {Options{Counter: utf8.RuneCountInString}, hello, true},
+		"counter of unknown fit": {Options{Model: "claude-sonnet-4-5", Counter: utf8.RuneCountInString}, hello, false},
+		"private tokenizer":      {Options{Model: "claude-sonnet-4-5"}, hello, false},
+		"format alone":           {Options{Format: FormatGemini}, hello, false},
+		"unknown model":          {Options{Model: "qwen3"}, hello, false},
+		"future model":           {Options{Model: "gpt-9"}, hello, false},
+		"tools":                  {Options{Model: "gpt-4o", Tools: []Tool{{Name: "ls"}}}, hello, false},
+		"overhead":               {Options{Model: "gpt-4o", Overhead: 9}, hello, false},
+		"call":                   {Options{Model: "gpt-4o"}, []Message{ToolCall("1", "ls", "{}"), ToolResult("1", "a")}, false},
+		"participant":            {Options{Model: "gpt-4o"}, []Message{named}, false},
 	} {
 		_, exact, err := Count(c.messages, c.opts)
 		require.NoError(t, err, name)
