@@ -227,6 +227,7 @@ func madeMessage(m *Message) (Message, bool) {
 	if m.Role == RoleAssistant {
 		out.Role = RoleAssistant
 	}
+	out.note = out.Role == RoleUser && !m.isDigest() && !m.isFiller()
 	for _, b := range m.Blocks {
 		switch {
 		case b.Kind == BlockText && strings.TrimSpace(b.Text) != "":

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	excerpts "github.com/winnow/winnow/internal/excerpt"
 )
 
 // A cut is one run of the strategy on a view.
@@ -16,6 +18,7 @@ type cut struct {
 	head view // what the provider has compacted away: it stays, and costs nothing
 	view      // what the strategy is given
 
+	topic    *excerpts.Topic // what the view is about; see cut.about
 	notices  *notices
 	pairs    []pair
 	bounds   []int  // of the rounds
@@ -185,6 +188,7 @@ func (c *cut) input() Input {
 	}
 	unshare(blocks)
 	e.opts.ToolNames.flagMarked(msgs)
+	c.notices.given = c.msgs
 	return Input{
 		Messages: msgs, Target: c.target(), Limit: e.Limit, Trigger: min(e.Trigger, e.Limit),
 		Tools: slices.Clone(e.opts.Tools), Rules: e.rules,

@@ -9,7 +9,6 @@ import (
 
 	"github.com/winnow/winnow/internal/calibration"
 	"github.com/winnow/winnow/internal/load"
-	"github.com/winnow/winnow/internal/models"
 	"github.com/winnow/winnow/internal/schedule"
 )
 
@@ -311,8 +310,9 @@ func (e *engine) historyOutcomes() []Outcome {
 	return outcomes
 }
 
+// markable reports whether the block has a place for a cache mark.
 func (b *Block) markable() bool {
-	return b.Kind != BlockThinking && (b.Kind != BlockText || b.Text != "")
+	return b.Kind != BlockThinking && (b.Kind != BlockText || b.Text != "") && (b.Setting == "" || b.Raw != "")
 }
 
 // lastMark returns the last cache mark in the message, or "".
@@ -391,7 +391,7 @@ func trimMarks(messages []Message, most int) {
 // this one.
 func (e *engine) addMarks(out []Message, t tail) {
 	const usualSlots = 4
-	mark, free := markFor(e.opts.Format, e.opts.Model), cmp.Or(e.rules.MaxCacheMarks, usualSlots)
+	mark, free := defaultCacheMark(e.opts.Format, e.opts.Model), cmp.Or(e.rules.MaxCacheMarks, usualSlots)
 	if mark == "" {
 		return
 	}
@@ -428,11 +428,4 @@ func (e *engine) addMarks(out []Message, t tail) {
 	if last > 0 && len(inHistory) == 0 {
 		add(&bare[last-1], len(bare[last-1].Blocks), mark)
 	}
-}
-
-func markFor(format Format, model string) string {
-	if row := formats[format]; row.maker == models.Claude || models.Lookup(model).Family == models.Claude {
-		return row.cacheMark
-	}
-	return ""
 }

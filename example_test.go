@@ -114,7 +114,7 @@ func ExampleEvict() {
 		}
 		return e, nil
 	}}
-	res, err := winnow.ApplyStrategy(context.Background(), evict, deployLog(), winnow.Options{Budget: 100})
+	res, err := winnow.ApplyStrategy(context.Background(), evict, deployLog(), winnow.Options{Budget: 1000})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -26,8 +26,8 @@ var layers = []struct {
 }{
 	{"messages", "doc.go message.go ref.go report.go"},
 	{"rules", "rules.go pairs.go repair.go roles.go"},
-	{"counting", "options.go tokens.go state.go record.go"},
-	{"engine", "strategy.go input.go engine.go replay.go cut.go assemble.go shrink.go archive.go cachemarks.go cutlog.go schedule.go"},
+	{"counting", "options.go tokens.go state.go"},
+	{"engine", "strategy.go input.go engine.go replay.go cut.go assemble.go shrink.go archive.go record.go"},
 	{"strategies", "window.go selective.go evict.go fold.go auto.go compaction.go ledger.go ledger_fit.go ledger_write.go pointer.go pointer_names.go room.go summary.go verdict.go worth.go"},
 }
 

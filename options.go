@@ -168,7 +168,8 @@ func (o Options) Resolved() (Options, error) {
 	model := models.Lookup(o.Model)
 	r := o
 	r.Format = o.format(model)
-	if r.Window == 0 {
+	// An Ollama server has a window of its own, whatever the model could take.
+	if r.Window == 0 && r.Format != FormatOllama {
 		r.Window = model.Window
 	}
 	if r.Window == 0 && r.Budget == 0 && r.Model != "" {

@@ -92,7 +92,7 @@ func (l *cutLog) storedKeys(v view, t tail) (keys []cuttable.Key, bare cuttable.
 func (e *engine) replayKeys(points []int) []cuttable.Key {
 	type link struct {
 		before, message, notices uint64
-		important                bool
+		important, note          bool
 	}
 	o := &e.opts
 	settings := fmt.Sprint(e.plan.Key, e.plan.Trigger, e.meter.salt, e.Schedule, e.rules, e.limits, o.Format, o.Languages, o.ToolNames, o.ToolRoles)
@@ -106,7 +106,7 @@ func (e *engine) replayKeys(points []int) []cuttable.Key {
 	keys := make([]cuttable.Key, 0, len(points))
 	for i := range e.source.msgs {
 		m := &e.source.msgs[i]
-		next := link{before: sum, message: e.source.costs[i].sum, important: e.important(m)}
+		next := link{before: sum, message: e.source.costs[i].sum, important: e.important(m), note: m.note}
 		for j := 0; o.Notice != nil && m.Role == RoleUser && j < len(m.Blocks); j++ {
 			if b := &m.Blocks[j]; b.Kind == BlockText && o.Notice(b.Text) {
 				next.notices = maphash.Comparable(countSeed, [2]uint64{next.notices, uint64(j)})

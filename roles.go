@@ -3,6 +3,8 @@
 package winnow
 
 import (
+	"slices"
+
 	"github.com/winnow/winnow/internal/marker"
 	"github.com/winnow/winnow/internal/notice"
 )
@@ -87,13 +89,18 @@ const (
 	SourceHost     Source = "host"     // a system message, or a notice: see [Options.Notice]
 	SourceModel    Source = "model"    // words, thinking and calls
 	SourceTool     Source = "tool"     // a result
-	SourceDigest   Source = "digest"   // a ledger or a summary
+	SourceDigest   Source = "digest"   // a ledger, a summary, or any other message that a strategy made
 	SourcePassages Source = "passages" // what was retrieved for a user's message
 	SourceFiller   Source = "filler"   // a message that only keeps the history's shape
 )
 
-// notices tells the host's own text in the user's role from the user's words.
+// notices tells the user's words from other text in the user's role: the host's,
+// and that of strategies.
 type notices struct {
+	// given, if not nil, is what a strategy was given. Any other message is one
+	// that an earlier link of its chain made.
+	given []Message
+
 	host   func(text string) bool // if not nil, it alone decides
 	series notice.Series
 }
@@ -127,6 +134,11 @@ func (n *notices) isNotice(text string) bool {
 	return notice.Tagged(text) || n.series.Has(text)
 }
 
+// isNote reports whether a strategy made the message.
+func (n *notices) isNote(m *Message) bool {
+	return m.note || n.given != nil && m.origin == 0 && !slices.ContainsFunc(n.given, m.Equal)
+}
+
 func (n *notices) source(m *Message, b *Block) Source {
 	switch {
 	case m.isFiller():
@@ -137,7 +149,7 @@ func (n *notices) source(m *Message, b *Block) Source {
 		return SourceModel
 	case m.Role == RoleTool || b.Kind == BlockToolResult:
 		return SourceTool
-	case m.isDigest():
+	case m.isDigest() || n.isNote(m):
 		return SourceDigest
 	case b.isPassages():
 		return SourcePassages
@@ -149,7 +161,7 @@ func (n *notices) source(m *Message, b *Block) Source {
 
 // isRequest reports whether the message holds anything that the user sent.
 func (n *notices) isRequest(m *Message) bool {
-	if m.Role != RoleUser {
+	if m.Role != RoleUser || n.isNote(m) {
 		return false
 	}
 	for i := range m.Blocks {
@@ -194,7 +206,7 @@ func (t tail) bareLength() int { return t.msg + min(t.block, 1) }
 // findTail returns the tail of the request that messages are. If acks, a filler
 // between two messages on the user's side belongs to it.
 func findTail(messages []Message, n *notices, acks bool) tail {
-	loose := func(m *Message) bool { return m.Role != RoleAssistant && m.onlyText() && !m.isDigest() }
+	loose := func(m *Message) bool { return m.Role != RoleAssistant && m.onlyText() && !m.isDigest() && !m.note }
 	end := len(messages)
 	for end > 1 && loose(&messages[end-1]) {
 		before := end - 1

@@ -212,7 +212,7 @@ func newRecord(view []Message, index []int, source []Message, outcomes []Outcome
 		m, last := &view[i], len(r.View)-1
 		switch {
 		case from == made:
-			own := Message{Role: m.Role, Important: m.Important, ID: strings.Clone(m.ID)}
+			own := Message{Role: m.Role, Important: m.Important, note: m.note, ID: strings.Clone(m.ID)}
 			for j := range m.Blocks {
 				own.Blocks = append(own.Blocks, detach(&m.Blocks[j]))
 			}

@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -123,4 +124,32 @@ func TestACounterIsAskedOnceForEachText(t *testing.T) {
 	}
 	assert.False(t, report.Exact)
 	assert.Equal(t, 150, report.Margin)
+}
+
+func TestAStrategysOwnSummaryIsNeverTheUsersWords(t *testing.T) {
+	const summary = "So far: the first shelves were counted."
+	var sources []winnow.Source
+	summarising := reduce(func(in winnow.Input) ([]winnow.Message, error) {
+		if slices.ContainsFunc(in.Messages, func(m winnow.Message) bool { return m.Text() == summary }) {
+			return in.Messages, nil
+		}
+		return slices.Concat([]winnow.Message{winnow.User(summary)}, in.Messages[3:]), nil
+	})
+	looking := reduce(func(in winnow.Input) ([]winnow.Message, error) {
+		assert.Equal(t, summary, in.Messages[0].Text())
+		assert.NotEqual(t, 0, in.Task())
+		sources = append(sources, in.Source(in.Messages[0], in.Messages[0].Blocks[0]))
+		return slices.Concat(in.Messages[:1], winnow.TrimCount(in.Messages, 2)), nil
+	})
+	history := slices.Insert(toolLoop(30, 150), 4, winnow.Assistant("Go on?"), winnow.User("Yes."))
+	var view []winnow.Message
+	from := 0
+	for _, n := range script.Requests(history) {
+		data, err := json.Marshal(slices.Concat(view, history[from:n]))
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(data, &view))
+		view, from = fit(t, winnow.Chain{summarising, looking}, view, winnow.Options{Budget: 2500}).Messages, n
+	}
+	require.Greater(t, len(sources), 1)
+	assert.Equal(t, []winnow.Source{winnow.SourceDigest}, slices.Compact(sources))
 }
