@@ -25,6 +25,7 @@ func commands() []*cobra.Command {
 		checkCommand(),
 		fitCommand(),
 		replayCommand(),
+		proxyCommand(),
 		transcriptCommand(),
 		recallCommand(),
 		rememberCommand(),

@@ -24,12 +24,17 @@ type storeFlags struct {
 	create bool
 }
 
-// addFlags adds --store, --namespace and --user.
-func (f *storeFlags) addFlags(cmd *cobra.Command) {
+// addStoreFlags adds --store and --namespace.
+func (f *storeFlags) addStoreFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.address, "store", "", "the `database`: a SQLite file or a postgres:// URL")
 	flags.StringVar(&f.key.Namespace, "namespace", "", "the `name` of the tenant or application")
-	flags.StringVar(&f.key.User, "user", "", "the `name` of the user")
+}
+
+// addFlags adds those and --user.
+func (f *storeFlags) addFlags(cmd *cobra.Command) {
+	f.addStoreFlags(cmd)
+	cmd.Flags().StringVar(&f.key.User, "user", "", "the `name` of the user")
 }
 
 // addSessionFlags adds those and --session.

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/winnow/winnow/internal/proxy"
+	"github.com/winnow/winnow/store"
+	"github.com/winnow/winnow/winnowhttp"
+	"github.com/spf13/cobra"
+)
+
+const mebibyte = 1 << 20
+
+type proxyFlags struct {
+	policy
+	server    proxy.Config
+	transport winnowhttp.Transport
+	database  storeFlags
+
+	listen            string
+	bodyMiB, stateMiB int
+	verbose, json     bool
+}
+
+func proxyCommand() *cobra.Command {
+	f := proxyFlags{database: storeFlags{create: true}}
+	cmd := &cobra.Command{
+		Use:   "proxy --upstream URL",
+		Short: "Fit the requests of any agent on their way to a provider",
+		Long: `Fit the requests of any agent on their way to a provider. Make the proxy's
+address the agent's base URL. Credentials pass through, and the log on standard
+error has a line for each cut.
+
+With --summarizer-model alone, the upstream writes summaries, on each client's
+own credentials. With --summarizer too, that server does, with the key in
+WINNOW_API_KEY.`,
+		Args:    cobra.NoArgs,
+		PreRunE: requireFlags("upstream"),
+		RunE:    f.run,
+	}
+	f.addSendingFlags(cmd)
+	f.database.addStoreFlags(cmd)
+	addNumberFlag(cmd, &f.bodyMiB, "max-body", 1, "refuse a request of more than so many `MiB` (default 128)")
+	addNumberFlag(cmd, &f.stateMiB, "max-state", 1, "the `MiB` of memory for the cuts of conversations that are not stored (default 256)")
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:8787", "the `HOST:PORT` to listen on")
+	flags.StringVar(&f.server.Upstream, "upstream", "", "the provider's base `URL`, such as https://api.anthropic.com")
+	flags.StringVar(&f.opts.Model, "model", "", "the `name` of the model to fit for (default: each request's)")
+	flags.StringVar(&f.server.SessionHeader, "session-header", proxy.SessionHeader, "the `name` of the header that names a stored session")
+	flags.BoolVar(&f.transport.NoServerTruncation, "no-server-truncation", false, "have Ollama refuse a prompt that is too large, and not drop messages in silence")
+	flags.DurationVar(&f.server.Timeout, "timeout", proxy.DefaultTimeout, "how long a client or the upstream may be silent")
+	flags.DurationVar(&f.server.Grace, "grace", proxy.DefaultGrace, "how long requests may go on after a signal to stop")
+	flags.BoolVar(&f.verbose, "verbose", false, "log every request to a model")
+	flags.BoolVar(&f.json, "json", false, "write the log as JSON Lines")
+	return cmd
+}
+
+func (f *proxyFlags) run(cmd *cobra.Command, _ []string) error {
+	if err := f.configure(cmd); err != nil {
+		return err
+	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
+
+	if !cmd.Flags().Changed("store") && !cmd.Flags().Changed("namespace") && !cmd.Flags().Changed("session-header") {
+		return f.serve(ctx)
+	}
+	if err := requireFlags("store")(cmd, nil); err != nil {
+		return err
+	}
+	return f.database.withDB(ctx, func(db store.DB) error {
+		f.server.Record, f.server.Namespace = db, f.database.key.Namespace
+		return f.serve(ctx)
+	})
+}
+
+func (f *proxyFlags) configure(cmd *cobra.Command) (err error) {
+	switch {
+	case f.server.Timeout <= 0 || f.server.Grace <= 0:
+		return errors.New("--timeout and --grace must be more than 0")
+	case f.summarizer.BaseURL != "" && f.summarizer.Model == "":
+		return errors.New("give --summarizer-model with --summarizer")
+	case f.summarizer.Model != "":
+		f.config.summarizer = winnowhttp.Summarizer(f.summarizer.Model)
+	}
+	f.transport.Options, f.transport.MaxStateBytes = f.opts, f.stateMiB*mebibyte
+	f.server.Transport, f.server.MaxBodyBytes = &f.transport, int64(f.bodyMiB)*mebibyte
+
+	var logging slog.HandlerOptions
+	if f.verbose {
+		logging.Level = slog.LevelDebug
+	}
+	f.server.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &logging))
+	if f.json {
+		f.server.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), &logging))
+	}
+	f.transport.Strategy, err = f.parseStrategy(cmd)
+	return err
+}
+
+func (f *proxyFlags) serve(ctx context.Context) error {
+	p, err := proxy.New(f.server)
+	if err != nil {
+		return err
+	}
+	listener, err := proxy.Listen(f.listen)
+	if err != nil {
+		return err
+	}
+	return p.Serve(ctx, listener)
+}
