@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/winnow/winnow/internal/load"
@@ -357,7 +358,8 @@ func (e *engine) recall(w *walker, added view, r request) bool {
 		return false // The model has answered it already.
 	}
 	m := &w.msgs[at]
-	if slices.ContainsFunc(m.Blocks, func(b Block) bool { return b.isPassages() }) || e.rules.ResultsLast && m.has(BlockToolResult) {
+	attached := slices.ContainsFunc(m.Blocks, func(b Block) bool { return strings.HasPrefix(b.Text, passagesOpening) })
+	if attached || e.rules.ResultsLast && m.has(BlockToolResult) {
 		return false
 	}
 	if e.recaller == nil {

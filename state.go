@@ -20,7 +20,8 @@ import (
 // State records what replay cannot know: the cuts that were made, summaries
 // among them, and what reported usage has taught. A recorded cut stands, so a
 // change of options, flags, estimates or winnow's version moves only future
-// cuts. Of each conversation it holds the newest two.
+// cuts. Of each conversation it holds the newest two, and ever fewer of the older
+// ones, for a rewind.
 //
 // The zero value is ready for use, by many conversations and goroutines at
 // once. To outlast a restart, save a *State with encoding/json; a State held by

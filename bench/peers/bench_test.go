@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -23,6 +24,10 @@ const (
 	stride = 200
 )
 
+// newer holds the configurations that the released commit cannot be built with.
+// The script ../compare runs this file there too.
+var newer []contender
+
 // eachCase runs a benchmark for each library at each length of history, and
 // then for Auto on a history in which nothing can be evicted.
 func eachCase(b *testing.B, bench func(b *testing.B, c contender, terse bool, n int)) {
@@ -34,12 +39,50 @@ func eachCase(b *testing.B, bench func(b *testing.B, c contender, terse bool, n 
 			})
 		}
 	}
-	for _, c := range []contender{truncate, auto, autoState, headOut, middleOut, einoReducer, tokenBuffer} {
+	for _, c := range slices.Concat([]contender{truncate, auto, autoState, ownChain, ownCounter, headOut, middleOut, einoReducer, tokenBuffer}, newer) {
 		run(c.name, c, false)
 	}
 	for _, c := range []contender{auto, autoState} {
 		run(c.name+"-unevictable", c, true)
 	}
+}
+
+// dropNothing is a strategy of a user's own, with a key as the manual teaches.
+type dropNothing struct{}
+
+func (s dropNothing) Plan(winnow.Options) (winnow.Plan, error) {
+	return winnow.Plan{Trigger: 1, Target: 0.65, Key: fmt.Sprintf("%#v", s)}, nil
+}
+
+func (dropNothing) Reduce(_ context.Context, in winnow.Input) (winnow.Output, error) {
+	return winnow.Output{Messages: in.Messages}, nil
+}
+
+var (
+	ownChain   = contender{"winnow-own-chain", winnowWith(winnow.Chain{dropNothing{}, winnow.Auto{}}, false)}
+	ownCounter = contender{"winnow-own-counter", autoWith(func(opts *winnow.Options) {
+		opts.Counter, _ = winnow.Encoding("cl100k_base") // It knows that name.
+	})}
+)
+
+// autoWith starts Auto with options that change has changed.
+func autoWith(change func(*winnow.Options)) func(context.Context, int) (session, error) {
+	return func(_ context.Context, budget int) (session, error) {
+		s := &winnowSession{strategy: winnow.Auto{}, opts: winnow.Options{Model: exactModel, Budget: budget}}
+		change(&s.opts)
+		return s, nil
+	}
+}
+
+func textBytes(history []chatMessage) int {
+	n := 0
+	for _, m := range history {
+		n += len(m.text)
+		for _, call := range m.calls {
+			n += len(call.arguments)
+		}
+	}
+	return n
 }
 
 // BenchmarkCold times the first request on a history that the process has not
@@ -55,7 +98,9 @@ func BenchmarkCold(b *testing.B) {
 			b.StopTimer()
 			s, err := c.start(b.Context(), benchBudget)
 			require.NoError(b, err)
-			timeStep(b, s, newAuthor(terse).history(n))
+			history := newAuthor(terse).history(n)
+			timeStep(b, s, history)
+			b.ReportMetric(float64(textBytes(history)), "history-B")
 		}
 	})
 }

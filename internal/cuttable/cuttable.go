@@ -3,6 +3,7 @@
 package cuttable
 
 import (
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -38,6 +39,8 @@ type Entry[C Cut] struct {
 	// the cut is no longer needed.
 	tip      Key
 	branched bool
+
+	earlier int // cuts of the conversation before this one
 }
 
 func (e *Entry[C]) hasCut() bool {
@@ -51,8 +54,8 @@ const (
 	lostPart   = 16  // of the bound that lost cuts may take besides
 
 	// A retry or an edit goes back a little, so a conversation keeps so many of
-	// its newest requests and cuts.
-	keptRequests, keptCuts = 4, 2
+	// its newest requests.
+	keptRequests = 4
 )
 
 // A Table is safe for concurrent use. The zero value is empty.
@@ -101,7 +104,7 @@ func (t *Table[C]) Put(key Key, e Entry[C]) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if old, ok := t.entries.Peek(key); ok && !e.hasCut() {
-		e.Cut, e.Appended, e.tip, e.branched = old.Cut, old.Appended, old.tip, old.branched
+		e.Cut, e.Appended, e.tip, e.branched, e.earlier = old.Cut, old.Appended, old.tip, old.branched, old.earlier
 	}
 	t.lost.Remove(key)
 	t.entries.Put(key, &e, entryBytes+e.Cut.Bytes())
@@ -113,7 +116,8 @@ func (t *Table[C]) Put(key Key, e Entry[C]) {
 func (t *Table[C]) Advance(keys []Key, tip Key, maxBytes int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	requests, cuts, fresh := 0, 0, false
+	var newest *Entry[C] // cut
+	requests, fresh := 0, false
 	for _, key := range slices.Backward(keys) {
 		e, ok := t.entries.Peek(key)
 		switch {
@@ -123,20 +127,28 @@ func (t *Table[C]) Advance(keys []Key, tip Key, maxBytes int) {
 			if requests > keptRequests {
 				t.entries.Remove(key)
 			}
-		case cuts == 0:
+		case newest == nil:
 			// It has to outlast the requests after it, which would pass for never cut.
 			t.entries.Get(key)
-			cuts, fresh, e.tip = 1, e.tip == Key{}, tip
-		case cuts >= keptCuts && !e.branched:
+			newest, fresh, e.tip = e, e.tip == Key{}, tip
+		case newest.earlier <= e.earlier:
+			newest.earlier = e.earlier + 1
+		case !e.branched && outdated(e.earlier+1, newest.earlier+1):
 			t.entries.Remove(key)
-		default:
-			cuts++
 		}
-		if cuts > 0 && !fresh && requests > keptRequests {
+		if newest != nil && !fresh && requests > keptRequests {
 			break // An earlier request has tidied the rest.
 		}
 	}
 	t.trim(maxBytes)
+}
+
+// outdated reports whether a conversation that has had so many cuts can forget
+// its nth. It keeps the newest two, and ever fewer of the older ones: one for each
+// doubling of their age. A rewind thus finds a cut not far behind it.
+func outdated(nth, cuts int) bool {
+	span := 2 << bits.TrailingZeros(uint(nth))
+	return cuts-nth >= span
 }
 
 // trim spares the newest entries: one request writes several, which are of no

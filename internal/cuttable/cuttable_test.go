@@ -39,7 +39,14 @@ func TestAConversationKeepsOnlyItsNewestEntries(t *testing.T) {
 	var table Table[cut]
 	keys := line(1, 0, 97)
 	run(&table, keys, 0, 1<<30)
-	assert.Len(t, table.Rows(), keptCuts+keptRequests)
+	var cuts []byte
+	for _, row := range table.Rows() {
+		if row.Entry.Cut != 0 {
+			cuts = append(cuts, row.Key[0])
+		}
+	}
+	assert.Equal(t, []byte{40, 60, 80, 90}, cuts)
+	assert.Len(t, table.Rows(), len(cuts)+keptRequests)
 	found := table.Find(keys)
 	assert.Equal(t, [2]int{96, 89}, [2]int{found.RequestAt, found.CutAt})
 }
