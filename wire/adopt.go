@@ -62,6 +62,9 @@ func (w *writer) adoptBlocks(blocks, own []winnow.Block, foreign bool) []winnow.
 		alien := foreign
 		if was := owned[b.Raw]; was != nil {
 			content = was.Content
+			if b.Kind == was.Kind && b.Text != was.Text && b.Kind != winnow.BlockOpaque && b.Kind != winnow.BlockThinking {
+				b.Raw = withoutText(b.Raw, was.Text)
+			}
 		} else if b.Raw != "" && !alien {
 			alien = !isObject(b.Raw) || !blockFormats(parseObject(b.Raw)).has(w.layout)
 		}
@@ -80,6 +83,31 @@ func (w *writer) adoptBlocks(blocks, own []winnow.Block, foreign bool) []winnow.
 		out = append(out, b)
 	}
 	return out
+}
+
+// hugeTextBytes is the size of a text that is worth not reading again.
+const hugeTextBytes = 1 << 20
+
+// withoutText returns a block's JSON with a short string in place of a huge text
+// that is about to be replaced. Each look at a string with escapes would take
+// twice its size in memory.
+func withoutText(raw, text string) string {
+	if len(text) < hugeTextBytes {
+		return raw
+	}
+	for start := strings.IndexByte(raw, '"'); start >= 0; {
+		end := stringEnd(raw, start)
+		// If all the rest is too short to hold the text, this string is the text.
+		if size := end - start; size > len(text) && len(raw)-size < len(text) {
+			return raw[:start] + `"-"` + raw[end:]
+		}
+		next := strings.IndexByte(raw[end:], '"')
+		if next < 0 {
+			break
+		}
+		start = end + next
+	}
+	return raw
 }
 
 // pair follows calls and their results. With fill, it gives new ones what the

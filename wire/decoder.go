@@ -32,8 +32,8 @@ const (
 	shardCount          = 64
 )
 
-// A shard holds some of the messages, by the hash of their JSON. Hashing and
-// comparing are done outside its lock.
+// A shard holds some of the messages, by the hash of their JSON. Nobody waits for
+// its lock: reading a message again takes less time than being parked and woken.
 type shard struct {
 	mu   sync.Mutex
 	seen lru.Cache[seenKey, *winnow.Message]
@@ -66,7 +66,9 @@ func (d *Decoder) lookUp(r *Request) []*winnow.Message {
 	for i := range known {
 		raw := r.item(i).Raw
 		s, key := d.locate(r.at, raw)
-		s.mu.Lock()
+		if !s.mu.TryLock() {
+			continue
+		}
 		m, ok := s.seen.Get(key)
 		s.mu.Unlock()
 		if ok && m.Raw == raw {
@@ -88,24 +90,35 @@ func (d *Decoder) read(at *layout, in *reader, item gjson.Result) *winnow.Messag
 	}
 	s, key := d.locate(at, m.Raw)
 	d.change(s, func() { s.seen.Put(key, &m, footprint(&m)) })
-	// Messages fall into the shards by chance, so each shard's oldest is about as
-	// old as any other's.
-	for d.bytes.Load() > int64(d.maxBytes()) {
-		next := &d.shards[d.turn.Add(1)%shardCount]
-		d.change(next, func() { next.seen.RemoveOldest() })
-	}
+	d.trim()
 	return &m
+}
+
+// trim forgets messages until the rest are within the bound. They fall into the
+// shards by chance, so each shard's oldest is about as old as any other's.
+func (d *Decoder) trim() {
+	fruitless := 0 // shards in a row that were empty or busy
+	for fruitless < shardCount && d.bytes.Load() > int64(d.maxBytes()) {
+		fruitless++
+		s := &d.shards[d.turn.Add(1)%shardCount]
+		if d.change(s, func() { s.seen.RemoveOldest() }) {
+			fruitless = 0
+		}
+	}
 }
 
 func (d *Decoder) maxBytes() int { return max(cmp.Or(d.MaxBytes, defaultDecoderBytes), 0) }
 
-// change edits a shard, and keeps the sum of their sizes.
-func (d *Decoder) change(s *shard, edit func()) {
-	s.mu.Lock()
+// change edits a shard unless it is busy, and reports whether its size changed.
+func (d *Decoder) change(s *shard, edit func()) bool {
+	if !s.mu.TryLock() {
+		return false
+	}
 	defer s.mu.Unlock()
 	before := s.seen.Bytes()
 	edit()
 	d.bytes.Add(int64(s.seen.Bytes() - before))
+	return s.seen.Bytes() != before
 }
 
 // A message holds its JSON, its text once more, and a struct for itself and for

@@ -259,3 +259,15 @@ func TestEditsAreFoundInAVeryLongHistory(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, bodyOf(claudeBody, odd, `{"role":"user","content":"Stop."}`), string(out))
 }
+
+func TestAHugeResultIsReplacedAndNothingBesideIt(t *testing.T) {
+	huge := strings.Repeat(`line\n`, 1<<18)
+	for _, beside := range []string{"short", huge + huge} {
+		frame := `[{"role":"tool","extra":"` + beside + `","tool_call_id":"a","content":"%s"}]`
+		req := decode(t, chat, fmt.Sprintf(frame, huge))
+		req.Messages[0].Blocks[0].Text = "Clipped."
+		out, err := req.Encode(req.Messages)
+		require.NoError(t, err)
+		assert.True(t, fmt.Sprintf(frame, "Clipped.") == string(out))
+	}
+}
