@@ -184,6 +184,10 @@ func providerRules(format Format, model models.Model) Rules {
 	r.ResultsLast = r.NoPrefill && row.resultsEnd
 	r.BindsThinking = model.BindsThinking()
 	r.ThinkingOptional = row.shedsThinking && !r.BindsThinking
+	r.Limits = makersLimits[cmp.Or(model.Family, row.maker)]
+	if model.Family == models.Claude && model.Window > standardClaudeWindow {
+		r.Limits.Images, r.Limits.Pages = largeClaudeMedia, largeClaudeMedia
+	}
 	return r
 }
 
