@@ -121,6 +121,9 @@ type formatRow struct {
 	// after the last results.
 	resultsEnd bool
 
+	// serversWindow says that the server sets the window, whatever the model's is.
+	serversWindow bool
+
 	// cacheMark is the JSON of an ordinary cache mark, or "" if it takes none.
 	cacheMark string
 
@@ -149,7 +152,7 @@ var formats = map[Format]formatRow{
 		rules:         Rules{NoEmptyText: true, NoOpeningResponse: true, ResultsFirst: true, SystemAfterUser: true, MaxCacheMarks: 4, UserFirst: true},
 		shedsThinking: true, cacheMark: ephemeralMark, marksAlso: "nova",
 	},
-	FormatOllama: {rules: Rules{NoSplitResponse: true, UserFirst: true}, roundThinking: true},
+	FormatOllama: {rules: Rules{NoSplitResponse: true, UserFirst: true}, roundThinking: true, serversWindow: true},
 }
 
 // makersLimits gives the limits of each maker's API. They hold behind a gateway too.
