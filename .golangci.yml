@@ -7,15 +7,33 @@ linters:
   enable:
     - bodyclose
     - errorlint
+    - gocognit
     - gocritic
+    - mnd
+    - nestif
     - nilerr
     - revive
     - unconvert
     - unparam
     - usetesting
+  settings:
+    gocognit:
+      min-complexity: 40
+    mnd:
+      # Halves, thirds, quarters and per cents say what they are.
+      ignored-numbers: ["2", "3", "4", "100", "0o600", "0o644", "0o700", "0o755"]
+      checks: [argument, assign, case, condition, operation, return]
+    nestif:
+      min-complexity: 6
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Sample data, and tables whose keys name their numbers.
+      - linters: [mnd]
+        path: _test\.go$|(^|/)(bench|examples|storetest|internal/(script|price|models|bpe))/
+      - linters: [gocognit]
+        path: _test\.go$
 formatters:
   enable:
     - gofmt
