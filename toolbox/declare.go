@@ -68,26 +68,31 @@ func shown(name string) string {
 	return name
 }
 
-// hintsFor returns a few words on as many tools as the tokens allow. Those come
-// first whose groups are small, since no neighbour explains them, and whose
-// names are short.
+// hintsFor returns a few words on as many tools as the tokens allow. Groups take
+// turns, since one hint says what its whole group is for. In each, the tools
+// with the fewest words in their names come first.
 func hintsFor(tools []*tool, tokens int) map[*tool]string {
-	const hintBytes, crowd = 64, 8
+	const hintBytes = 64
 	var analyzer search.Analyzer
-	sizes, told := map[string]int{}, map[*tool]int{}
+	words := map[*tool]int{}
 	for _, t := range tools {
-		sizes[t.group]++
-	}
-	for _, t := range tools {
-		told[t] = min(sizes[t.group], crowd)
 		for _, term := range analyzer.Terms(t.short) {
 			if term.Class == search.Word {
-				told[t] += crowd / 2
+				words[t]++
 			}
 		}
 	}
+	tools = slices.SortedStableFunc(slices.Values(tools), func(x, y *tool) int { return cmp.Compare(words[x], words[y]) })
+	turn, turns := map[*tool]int{}, map[string]int{}
+	for _, t := range tools {
+		if t.group != "" && t.Description != "" {
+			turn[t] = turns[t.group]
+			turns[t.group]++
+		}
+	}
+	slices.SortStableFunc(tools, func(x, y *tool) int { return cmp.Compare(turn[x], turn[y]) })
 	hints := map[*tool]string{}
-	for _, t := range slices.SortedStableFunc(slices.Values(tools), func(x, y *tool) int { return cmp.Compare(told[x], told[y]) }) {
+	for _, t := range tools {
 		summary := brackets.Replace(t.summary(hintBytes))
 		hint := " (" + summary + ")"
 		if cost := bpe.O200k(hint); summary != "" && cost <= tokens {

@@ -172,6 +172,12 @@ func TestWhatStays(t *testing.T) {
 	}
 }
 
+func TestRepeatsDoNotFillTheRoom(t *testing.T) {
+	copying := strings.Repeat("copying a file\n", 500)
+	want := "first line\n[… 500 like lines in all]\n" + strings.Repeat("copying a file\n", 3) + "…\nerror: disk full\n…"
+	assert.Equal(t, want, Shrink("first line\n"+copying+"error: disk full\n"+copying, 4000, nil))
+}
+
 func TestPartOfAListIsNotCounted(t *testing.T) {
 	assert.NotContains(t, Shrink(pods()[:15000], 600, nil), "in all")
 	assert.NotContains(t, Shrink(pods()[5000:], 600, nil), "in all")

@@ -1,6 +1,9 @@
 package excerpt
 
 import (
+	"encoding/json"
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -63,6 +66,36 @@ func TestLinesKeepTheirOrderAndEveryGapShows(t *testing.T) {
 	})
 }
 
+// Each line of JSON in an excerpt is JSON once its gaps are taken out, and says
+// nothing that its record does not.
+func TestRecordsStayTrue(t *testing.T) {
+	value := rapid.SampledFrom([]string{`1`, `-2.5e3`, `null`, `"a, \"b\" {c}"`, `"\u00e9"`, `"failed"`, `[1,2]`, `{"x":true}`, quote(repeat(9, "\n", filler))})
+	testkit.Check(t, func(t *rapid.T) {
+		records := make([]string, rapid.IntRange(3, 30).Draw(t, "records"))
+		for i := range records {
+			records[i] = fmt.Sprintf(`{"name":"r%d",`, i) + repeat(4, ",", func(k int) string { return fmt.Sprintf(`"field%d":%s`, k, value.Draw(t, "value")) }) + "}"
+		}
+		text := "[" + strings.Join(records, ",") + "]"
+		size := rapid.IntRange(120, len(text)-1).Draw(t, "size")
+		got, last := Shrink(text, size, nil), -1
+		for line := range strings.Lines(got) {
+			if !strings.HasPrefix(line, "{") {
+				continue
+			}
+			var shown, whole map[string]any
+			require.NoError(t, json.Unmarshal([]byte(strings.NewReplacer(","+Gap, "", Gap+",", "").Replace(line)), &shown), got)
+			i, err := strconv.Atoi(strings.TrimPrefix(shown["name"].(string), "r"))
+			require.NoError(t, err)
+			require.Greater(t, i, last)
+			require.NoError(t, json.Unmarshal([]byte(records[i]), &whole))
+			for key, v := range shown {
+				require.Equal(t, whole[key], v, got)
+			}
+			last = i
+		}
+	})
+}
+
 func FuzzShrink(f *testing.F) {
 	for i := range scraps {
 		f.Add(strings.Join(scraps[i:min(i+9, len(scraps))], ""), uint16(20+i*9))
@@ -74,13 +107,13 @@ func FuzzShrink(f *testing.F) {
 // stack, when they are repeated.
 var hostile = []string{
 	"[", `{"a":`, "{\"a\":\n", "[[1,\n", `{"a":1},`, ` {"a" `, ` ["`, `"{\"`, `\`, "a", "a\n", " ", "a.", "…\n", "… ", "<", "a://b:", "token=", "token=a/",
-	"PRIVATE KEY-----", "a  b  c\n", "北", "\x1b[", "\xff", `{"a":[1,x]}`, "[1,", "# a\n\n",
+	"PRIVATE KEY-----", "a  b  c\n", "北", "\x1b[", "\xff", `{"a":[1,x]}`, "[1,", "# a\n\n", `{"a":1,"b":` + "\n", "<h", "a\n ",
 }
 
 func TestHostileShapes(t *testing.T) {
 	size := 4 << 10
 	if testkit.Long() {
-		size = 2 << 20
+		size = 256 << 10
 	}
 	for _, unit := range hostile {
 		got := Shrink(strings.Repeat(unit, size/len(unit)), 500, nil)

@@ -54,7 +54,11 @@ func Redact(text string) string {
 			out.WriteString(Mask)
 			done, end = to, to
 		}
-		name, nameEnd, i = text[i:end], end, end
+		// In a pair such as name: TOKEN, value: x, the value has that name.
+		if token := text[i:end]; token != "value" || !namesSecret(name) {
+			name = token
+		}
+		nameEnd, i = end, end
 	}
 	if done == 0 {
 		return text
@@ -112,6 +116,9 @@ func secretAt(text string, start, end int, name, between string) (from, to int) 
 		value := valueAt(text, start)
 		if strings.HasPrefix(text[start+len(value):], "(") && between != "=" {
 			break // It is a call.
+		}
+		if strings.HasSuffix(value, "...") {
+			break // It is an example.
 		}
 		// In code, such a name is given a variable or a type, which has no digit.
 		literal := between == "=" && !hasSmall(name) || strings.ContainsAny(between[len(between)-1:], `"'`) && namesPassword(name)
@@ -217,14 +224,19 @@ func urlPassword(text string, end int) (from, to int) {
 // privateKey returns the extent of the encoded lines that follow text[end].
 func privateKey(text string, end int) (from, to int) {
 	const leastLineBytes = 16
-	from, to = end, end
+	// The lines may be numbered, quoted or part of a diff.
+	body, after, _ := strings.Cut(text[end:], "-----")
+	if strings.HasPrefix(after, "END") && hasEncodedLine(body) {
+		return end, end + len(strings.TrimRight(body, " \t\r\n"))
+	}
+	from, to = end, end // It may have been cut off.
 	for {
 		rest := strings.TrimLeft(text[to:], " \t\r\n")
 		for strings.HasPrefix(rest, `\n`) || strings.HasPrefix(rest, `\r`) {
 			rest = rest[len(`\n`):]
 		}
 		size := 0
-		for size < len(rest) && (isLetter(rest[size]) || isDigit(rest[size]) || strings.IndexByte("+/=", rest[size]) >= 0) {
+		for size < len(rest) && isBase64(rest[size]) {
 			size++
 		}
 		if size == 0 || size < leastLineBytes && to == from {
@@ -235,4 +247,17 @@ func privateKey(text string, end int) (from, to int) {
 			return from, to
 		}
 	}
+}
+
+func isBase64(b byte) bool { return isLetter(b) || isDigit(b) || b == '+' || b == '/' || b == '=' }
+
+func hasEncodedLine(text string) bool {
+	run := 0
+	for i := 0; i < len(text) && run < leastRandomBytes; i++ {
+		run++
+		if !isBase64(text[i]) {
+			run = 0
+		}
+	}
+	return run == leastRandomBytes
 }

@@ -24,6 +24,9 @@ func TestRedact(t *testing.T) {
 		"postgres://app:|open%20sesame|@db:5432/app",
 		"redis://:|opensesame|@cache",
 		"https://example.com/?api_key=|a1b2c3d4e5|&page=2",
+		`{"name": "DB_PASSWORD", "value": "|opensesame|"}`,
+		"1→-----BEGIN PRIVATE KEY-----|\n2→bWFkZSB1cCBtYWRlIHVwIG1hZGUgdXA+\n3→|-----END PRIVATE KEY-----",
+		"-----BEGIN PRIVATE KEY-----|\nbWFkZSB1cCBtYWRlIHVwIG1hZGUgdXA+|\n... cut off",
 		"SCHLUESSEL=|q7Wm2Zx9Lk4Pv8Rt1Yb6Nc3Hd5Jf0GsA|",
 		"-----BEGIN RSA PRIVATE KEY-----|\nbWFkZSB1cCBtYWRlIHVwIG1hZGUgdXA+\nbWFkZQ==|\n-----END RSA PRIVATE KEY-----\nnext",
 	} {
@@ -43,6 +46,7 @@ func TestRedactLeavesOrdinaryTextAlone(t *testing.T) {
 		"token := lexer.Next(); password: string; apiKey = options.apiKey",
 		"max_token: 100000, API_KEY=$OTHER_KEY, token = sha256.Sum256(x)",
 		"sk-learn-is-a-library-for-learning and Basic authentication",
+		"export ANTHROPIC_API_KEY=sk-ant-...",
 		"http://localhost:8080/users/@me",
 		"TestRun_IntegrationInitialSyncFallsBackToV2: ok",
 	} {
