@@ -3,10 +3,9 @@ package winnowhttp
 import (
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"net/http"
-	"regexp"
-	"slices"
+
+	"github.com/winnow/winnow/internal/credential"
 )
 
 type digest = [sha256.Size]byte
@@ -19,10 +18,6 @@ func hash(fields ...string) digest {
 	return digest(h.Sum(nil))
 }
 
-// identifying matches the headers and query parameters that say who is asking.
-// It leaves out those that change with each request, such as Idempotency-Key.
-var identifying = regexp.MustCompile(`(?i)authorization$|(api|access|subscription|virtual)[-_]?key$|^key$|(auth|access)[-_]token$|-(organization|project|account-id|workspace-id)$`)
-
 // serverOf returns a key for the server and the credentials of a request.
 func serverOf(req *http.Request, at endpoint) digest {
 	path := at.before
@@ -30,12 +25,8 @@ func serverOf(req *http.Request, at endpoint) digest {
 		path = req.URL.Path
 	}
 	fields := []string{req.URL.Scheme, req.URL.User.String(), req.URL.Host, req.Host, path}
-	for _, named := range []map[string][]string{req.Header, req.URL.Query()} {
-		for _, name := range slices.Sorted(maps.Keys(named)) {
-			if identifying.MatchString(name) {
-				fields = append(append(fields, name), named[name]...)
-			}
-		}
+	for _, field := range credential.In(req) {
+		fields = append(fields, field.Name, field.Value)
 	}
 	return hash(fields...)
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow"
+	summaries "github.com/winnow/winnow/internal/flight"
+	"github.com/winnow/winnow/internal/models"
 )
 
 // noBudget is a budget, in tokens, that no history reaches.
@@ -43,8 +45,13 @@ func (x *exchange) options() winnow.Options {
 
 // check returns the reason, if any, why nothing can be fitted with o.
 func (x *exchange) check(o winnow.Options) error {
-	_, err := o.Resolved()
-	return err
+	if _, err := o.Resolved(); err != nil {
+		return err
+	}
+	if model := models.Lookup(o.Model); o.Window == 0 && o.Budget == 0 && model.Window > 0 && !model.KnownAt(x.req.URL.Hostname()) {
+		return fmt.Errorf("%w: the window of %q is not known on this server, so give a window or a budget", winnow.ErrUnknownModel, o.Model)
+	}
+	return nil
 }
 
 // repairs reports whether a history that needs no cut is to be repaired.
@@ -64,11 +71,12 @@ func (x *exchange) fit(o winnow.Options) (*attempt, error) {
 	a.misconfigured = a.unfit != nil
 
 	var err error
+	ctx := summaries.WithScope(x.ctx, x.transport.memory.summaryScope(x.account))
 	switch {
 	case a.unfit == nil && session == nil:
-		a.Result, err = winnow.ApplyStrategy(x.ctx, strategy, history, o)
+		a.Result, err = winnow.ApplyStrategy(ctx, strategy, history, o)
 	case a.unfit == nil:
-		a.Result, err = session.Fit(x.ctx, strategy, history, o)
+		a.Result, err = session.Fit(ctx, strategy, history, o)
 	case session != nil:
 		err = session.Sync(x.ctx, history)
 	}

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
@@ -24,6 +26,7 @@ type exchange struct {
 	next      func(*http.Request) (*http.Response, error)
 	at        endpoint
 	api       api
+	arrived   time.Time
 	returned  atomic.Bool // the caller has its reply or its error
 
 	// These are fixed before the first attempt.
@@ -129,7 +132,9 @@ func (x *exchange) decode(raw []byte) error {
 	if err != nil {
 		return fmt.Errorf("its body cannot be read: %w", err)
 	}
-	x.model, x.modelInPath = cmp.Or(x.decoded.Model, x.at.model), x.decoded.Model == "" && x.at.model != ""
+	// The name outlasts the request in a State, and must not hold on to the body.
+	x.model = strings.Clone(cmp.Or(x.decoded.Model, x.at.model))
+	x.modelInPath = x.decoded.Model == "" && x.at.model != ""
 	if x.decoded.Remote {
 		return errors.New("its history is kept on the server; " + cmp.Or(x.api.remoteAdvice, "send all of it to have it fitted"))
 	}

@@ -6,7 +6,7 @@ import "github.com/winnow/winnow"
 type api struct {
 	// carried are the body's fields that a request for a summary repeats. They
 	// say which version of the API is spoken, where the conversation may be
-	// sent, or how the model is loaded.
+	// sent, or how long the model stays loaded.
 	carried []string
 
 	// windowFields are the body's fields that can change the model's window.
@@ -59,7 +59,7 @@ var apis = map[winnow.Format]api{
 		signedAdvice: "give the client the option of package winnowaws",
 	},
 	winnow.FormatOllama: {
-		carried:          []string{"options.num_ctx", "keep_alive"},
+		carried:          []string{"keep_alive"},
 		windowFields:     []string{"options.num_ctx"},
 		commonPath:       true,
 		truncationFields: []string{"truncate", "shift"},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
+	summaries "github.com/winnow/winnow/internal/flight"
 	"github.com/winnow/winnow/internal/lru"
 )
 
@@ -71,6 +72,7 @@ type memory struct {
 	lessons  lru.Cache[lessonKey, lesson]
 	shared   lru.Cache[digest, sharedLimit] // by variant
 	warnings lru.Cache[string, struct{}]    // those that are given only once
+	abandon  chan struct{}                  // closed to end the summaries that linger
 }
 
 func (m *memory) open(maxStateBytes int) {
@@ -153,4 +155,25 @@ func (m *memory) unsaid(warnings ...string) []string {
 	}
 	m.warnings.Trim(maxWarningBytes)
 	return news
+}
+
+// summaryScope keeps an account's summaries apart from those of others, and
+// lets one linger for a retry.
+func (m *memory) summaryScope(account digest) summaries.Scope {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.abandon == nil {
+		m.abandon = make(chan struct{})
+	}
+	return summaries.Scope{Account: string(account[:]), Linger: linger, Abandon: m.abandon}
+}
+
+// abandonSummaries ends those that no request is waiting for.
+func (m *memory) abandonSummaries() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.abandon != nil {
+		close(m.abandon)
+		m.abandon = nil
+	}
 }

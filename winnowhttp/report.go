@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/arrival"
 	"github.com/winnow/winnow/internal/models"
 )
 
@@ -47,7 +48,7 @@ func (x *exchange) done() {
 	if x.whole.Model == "" {
 		x.whole.Model = x.model
 	}
-	x.transport.OnDone(x.caller, x.whole)
+	x.transport.OnDone(arrival.With(x.caller, x.arrived), x.whole)
 }
 
 // warn reports something that has just happened.

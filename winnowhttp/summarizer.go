@@ -96,6 +96,7 @@ func (x *exchange) client(model string, maxTokens int) llm.Client {
 	_, reserve := room(x.given)
 	return llm.Client{
 		BaseURL: template.URL.String(), Header: template.Header, Format: x.at.format, Model: cmp.Or(model, "default"),
+		Window:         x.decoded.Window,
 		HTTPClient:     &http.Client{Transport: roundTripper(send)},
 		ThinkingTokens: min(max(reserve-maxTokens, 0), maxThinkingTokens),
 	}

@@ -19,6 +19,7 @@ import (
 
 // summaryReply is a finished summary in every format at once.
 const summaryReply = `{"choices":[{"message":{"content":"Tides so far."}}],"content":[{"type":"text","text":"Tides so far."}],
+	"output":{"message":{"content":[{"text":"Tides so far."}]}},"message":{"content":"Tides so far."},"done":true,
 	"candidates":[{"content":{"parts":[{"text":"Tides so far."}]}}],"usage":{"prompt_tokens":70}}`
 
 // asksForSummary tells a summary's request from the tests' own, which all have
@@ -38,9 +39,10 @@ func summarizing(t *testing.T, model string, summarize handler) *rig {
 }
 
 func TestASummaryGoesWhereTheRequestGoes(t *testing.T) {
-	var contents []object
+	var contents, blocks []object
 	for i := range 13 {
 		contents = append(contents, object{"role": []string{"user", "model"}[i%2], "parts": []object{{"text": page(i)}}})
+		blocks = append(blocks, object{"role": []string{"user", "assistant"}[i%2], "content": []object{{"text": page(i)}}})
 	}
 	routed := strings.Replace(chat(12), "{", `{"stream":true,"provider":{"zdr":true},`, 1)
 	for _, tc := range []struct {
@@ -65,13 +67,18 @@ func TestASummaryGoesWhereTheRequestGoes(t *testing.T) {
 			"Bedrock", "", "/model/arn%2Fanthropic.claude-opus-5/invoke-with-response-stream", thinkingBody("", 12),
 			"/model/arn%2Fanthropic.claude-opus-5/invoke", `{"anthropic_version":"platform-1"}`,
 		},
+		{
+			"Converse", "", "/model/arn%2Fanthropic.claude-opus-5/converse-stream", marshal(object{"messages": blocks}),
+			"/model/arn%2Fanthropic.claude-opus-5/converse", `{}`,
+		},
+		{"Ollama", "", "/api/chat", ollamaBody(12_000, 12), "/api/chat", `{"model":"qwen3","stream":false,"num_ctx":12000}`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			g := summarizing(t, tc.model, func(w http.ResponseWriter, r *http.Request, body string) {
 				assert.Equal(t, "http://127.0.0.1"+tc.wantPath, r.URL.String())
 				assert.Equal(t, "Bearer key-1", r.Header.Get("Authorization"))
 				assert.Empty(t, r.Header.Get("Idempotency-Key")+r.Header.Get("Accept-Encoding"))
-				assert.JSONEq(t, tc.wantFields, gjson.Get(body, "{model,stream,provider,anthropic_version}").Raw)
+				assert.JSONEq(t, tc.wantFields, gjson.Get(body, "{model,stream,provider,anthropic_version,options.num_ctx}").Raw)
 				_, _ = io.WriteString(w, summaryReply)
 			})
 			req := g.request(t.Context(), "http://127.0.0.1"+tc.path, tc.body)

@@ -18,6 +18,7 @@ package winnowhttp
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/wire"
@@ -101,7 +102,7 @@ func (t *Transport) Middleware(req *http.Request, next func(*http.Request) (*htt
 		return next(req)
 	}
 	t.memory.open(t.MaxStateBytes)
-	x := &exchange{transport: t, caller: req.Context(), next: next, at: at, api: apis[at.format]}
+	x := &exchange{transport: t, caller: req.Context(), arrived: time.Now(), next: next, at: at, api: apis[at.format]}
 	x.ctx = context.WithValue(x.caller, exchangeKey{}, x)
 	x.req = req.Clone(x.ctx)
 	resp, err := x.run()
@@ -116,6 +117,7 @@ func (t *Transport) Middleware(req *http.Request, next func(*http.Request) (*htt
 // calls Base's method of this name if it has one.
 func (t *Transport) CloseIdleConnections() {
 	t.flights.abandonIdle()
+	t.memory.abandonSummaries()
 	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}

@@ -162,6 +162,7 @@ func TestWhatCannotBeFittedGoesOutUnchangedWithAWarning(t *testing.T) {
 	}{
 		{warning: `"mystery-7b" is not known`, body: chatBody("mystery-7b", "go", 20)},
 		{warning: "cannot be read", body: chat(20)[:900]},
+		{warning: "not known on this server", body: chatBody("deepseek-v4-pro", "go", 2)},
 		{warning: "cannot be read", body: ""},
 		{warning: "cannot be read: gzip", body: chat(20), header: http.Header{"Content-Encoding": {"gzip"}}},
 		{warning: `"br" is not supported`, body: "\x0b\x02", header: http.Header{"Content-Encoding": {"br"}}},

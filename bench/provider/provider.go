@@ -54,6 +54,9 @@ type Bill struct {
 	// Oversized were refused for their bytes or their images.
 	Oversized int
 
+	// Truncated were answered after their oldest messages had been dropped.
+	Truncated int
+
 	// Invalid holds the reason for every other refusal.
 	Invalid []string
 }
@@ -78,6 +81,12 @@ type api interface {
 
 	// answer writes the model's turn.
 	answer(w http.ResponseWriter, p *prompt, t turn, u usage)
+}
+
+// A truncater is an api that may drop messages where another would refuse.
+type truncater interface {
+	// truncate reports whether it shortened the prompt.
+	truncate(p *prompt, window int, scale float64) bool
 }
 
 // ServeHTTP answers one request.
@@ -108,6 +117,9 @@ func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		})
 		dialect.refuse(w, err.Error())
 		return
+	}
+	if d, ok := dialect.(truncater); ok && d.truncate(req, p.Window, p.Scale) {
+		p.note(func(b *Bill) { b.Truncated++ })
 	}
 	prefixes := req.prefixes(p.Scale)
 	u := usage{prompt: prefixes[len(prefixes)-1].tokens}
