@@ -3,14 +3,15 @@
 package winnow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"sync"
+	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/winnow/winnow/internal/flight"
+	"github.com/winnow/winnow/internal/summary"
 )
 
 // Compaction replaces old rounds by a model's summary, before a verbatim tail.
@@ -20,15 +21,14 @@ import (
 // If the summary fails, is blank or is too long, the error wraps [ErrSummary]
 // and nothing is cut, unless a [Chain] has a fallback.
 //
-// Make a Compaction once, outside the loop, and use it by pointer: unless
-// [Options.State] is set it keeps a state of its own, so that no summary is
-// paid for twice. A summary stands for as long as the history before it is
-// unchanged; a last user message may come and go, as a reminder does. It is safe
-// for concurrent use.
+// Make a Compaction once, outside the loop, and use it by pointer: it remembers
+// its summaries, so that none is paid for twice. A summary stands for as long as
+// the history before it is unchanged; a last user message may come and go, as a
+// reminder does. It is safe for concurrent use.
 type Compaction struct {
-	// Summarizer asks a model for a summary. It must honour ctx, be safe for
-	// concurrent use, and return an error for a reply that was cut off at its
-	// length limit. Package llm has one for each format.
+	// Summarizer asks a model for a summary. It must honour ctx, which has the
+	// values of the request's, be safe for concurrent use, and return an error for
+	// a reply that was cut off at its length limit. Package llm has one for each format.
 	Summarizer func(ctx context.Context, req SummaryRequest) (Summary, error)
 
 	// Instructions are added to what the summariser is asked for.
@@ -39,6 +39,9 @@ type Compaction struct {
 	// 4,000 and at most 100,000.
 	InputTokens int
 
+	// SummaryTokens is the longest summary to ask for. The default is 8,192.
+	SummaryTokens int
+
 	// Prose, if set, marks the messages that may be summarised. All else stays
 	// in place, as does any message that holds more than text.
 	Prose func(Message) bool
@@ -48,118 +51,345 @@ type Compaction struct {
 	// [Auto], or after the first link of a [Chain].
 	Trigger, Target float64
 
+	// Background starts each summary ahead of its cut, while requests go on. A
+	// cut that finds it unfinished leaves the work to the next link of [Auto] or a
+	// [Chain]. Each call is in the [Report.Usage] of one later request. Call
+	// [Compaction.Close] when done. [Options.Counter] must be safe for concurrent use.
+	Background bool
+
+	// StartAt is the share of the trigger at which a summary starts in the
+	// background. The default is 0.8.
+	StartAt float64
+
+	// Wait is how long a cut waits for a summary in the background. The default is
+	// not at all, so set it if no strategy follows. [Options.Compact] always waits.
+	Wait time.Duration
+
+	// Timeout is how long a summary may take, with all its pieces. The default is
+	// five minutes in the background, and otherwise as long as the request lasts.
+	Timeout time.Duration
+
 	state  State
-	once   sync.Once
-	pieces *lru.Cache[historyKey, string] // of summaries that failed part way
+	memory flight.Memory
+}
+
+// SummaryRequest is one call to a [Compaction.Summarizer].
+type SummaryRequest struct {
+	// System is the system prompt: what to write.
+	System string
+
+	// Prompt is the user message: the transcript and what stays, quoted as data.
+	Prompt string
+
+	// MaxTokens is the reply limit. The prompt asks for well under it.
+	MaxTokens int
+}
+
+// Summary is a summariser's answer.
+type Summary struct {
+	Text string
+
+	// Usage is what the call cost, if known. It is counted with an error too.
+	Usage Usage
 }
 
 // Plan implements [Planner].
 func (c *Compaction) Plan(Options) (Plan, error) {
+	const trigger, target, startAt = 0.7, 0.35, 0.8
 	if c == nil {
 		return Plan{}, fmt.Errorf("%w: the Compaction is nil", ErrSummary)
 	}
-	p := shares(c.Trigger, c.Target, 0.7, 0.35)
+	p := shares(c.Trigger, c.Target, trigger, target)
 	p.State = &c.state
+	if c.Background && c.Summarizer != nil {
+		p.Ahead, p.AheadAt = c.ahead, cmp.Or(c.StartAt, startAt)
+	}
+	if !(c.StartAt >= 0 && c.StartAt < 1) {
+		return p, fmt.Errorf("winnow: Compaction.StartAt is %v: want a share of the trigger, below 1", c.StartAt)
+	}
 	return p, nil
 }
 
+// Close cancels the summaries that are being written, and returns once the
+// summariser has. None starts in the background after it.
+func (c *Compaction) Close() { c.memory.Close() }
+
 // Reduce implements [Strategy].
 func (c *Compaction) Reduce(ctx context.Context, in Input) (Output, error) {
-	unchanged := Output{Messages: in.Messages}
+	s := c.survey(ctx, in, 0)
+	var err error
+	switch {
+	case !s.worthwhile:
+	case c.Summarizer == nil:
+		err = errors.New("the Compaction has no Summarizer")
+	case c.Background && !in.Compact:
+		err = s.collect(ctx)
+	default:
+		err = s.complete(ctx)
+	}
+	if s.status.Running {
+		c.memory.Miss(s.view.Mark(), s.flight)
+	}
+	if err != nil {
+		return s.out, fmt.Errorf("%w: %w", ErrSummary, err)
+	}
+	s.out.Messages = in.Messages
+	if before, old, after := s.part(s.covered()); s.worthwhile && len(old) > 0 {
+		in.Note(Outcome{Fate: Summarized, Reason: "older than the verbatim tail"}, old...)
+		s.out.Messages = slices.Concat(before, []Message{in.Digest(s.status.Text)}, after)
+	}
+	return s.out, nil
+}
+
+// ahead is the [Plan.Ahead]. It starts a summary unless one is under way or will
+// do for the coming cut.
+func (c *Compaction) ahead(ctx context.Context, in Input) Output {
+	// The request that passes the trigger overshoots it, by about one part in so
+	// many. A summary that failed or has fallen behind is taken up again after
+	// growth of one part in retryParts.
+	const overshootParts, retryParts = 20, 10
+	trigger := min(in.Trigger, in.Limit)
+	growth := max(trigger-in.Size(in.Messages), 0) + trigger/overshootParts
+	s := c.survey(ctx, in, growth)
+	if !s.worthwhile || s.status.Running || s.done() || s.flight != nil && s.tokensSince() < trigger/retryParts {
+		return s.out
+	}
+	before, old, after := s.part(s.covered())
+	if len(old) == 0 || in.Size(slices.Concat(before, after))+in.Count(s.status.Text)+growth > (in.Target+trigger)/2 {
+		c.memory.Start(ctx, s.order(true))
+	}
+	return s.out
+}
+
+// compacting is what a Compaction knows of one input.
+type compacting struct {
+	c   *Compaction
+	in  Input
+	out Output // the usage and the warnings so far
+
+	rounds [][]Message
+	view   summary.View // the same rounds
+	stays  []bool       // for each round, whether it must
+	wanted []bool       // for each round, whether a summary made now would take it
+
+	worthwhile         bool // a summary can help
+	tokens, mostTokens int  // to ask for, and to accept
+
+	flight *flight.Flight // the newest for this conversation, or nil
+	seen   int            // the blocks that it was started on
+	status flight.Status
+}
+
+// frameTokens is about the size of a summary's opening line and its seam.
+const frameTokens = 50
+
+// survey plans a cut that falls after so many more tokens, and looks up what has
+// been summarised of the input.
+func (c *Compaction) survey(ctx context.Context, in Input, growth int) *compacting {
+	s := &compacting{c: c, in: in, rounds: Rounds(in.Messages)}
+	s.read(flight.Root(ctx).With(c.Instructions))
+	s.findStays()
+	s.plan(growth)
+	s.out.Usage = Usage(c.memory.Settle(s.view.Marks()))
+	s.find()
+	if in.Focus != "" { // A summary without the focus is paid for, but of no use.
+		if s.status.Running {
+			c.memory.Miss(s.view.Mark(), s.flight)
+		}
+		s.view.Focus = in.Focus
+		s.find()
+	}
+	if s.status.First {
+		s.out.Warnings = []string{fmt.Sprintf("%v in the background: %v", ErrSummary, s.status.Err)}
+	}
+	return s
+}
+
+func (s *compacting) find() {
+	var last int
+	s.flight, last = s.c.memory.Find(s.view.Keys())
+	s.seen = last + 1
+	s.poll()
+}
+
+// poll brings the status up to date.
+func (s *compacting) poll() {
+	s.status = s.c.memory.Status(s.flight)
+	s.out.Usage.Add(Usage(s.status.Usage))
+	if s.in.Count(s.status.Text) > s.mostTokens { // It was made for a larger budget.
+		s.status.Progress = flight.Progress{}
+	}
+}
+
+// complete returns once all that is wanted has been summarised. It joins an equal
+// summary that is under way, and takes over should that one fail.
+func (s *compacting) complete(ctx context.Context) error {
+	for own := false; ; {
+		if s.status.Running {
+			s.c.memory.Wait(ctx, s.flight)
+			s.poll()
+		}
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case own || s.done():
+			return s.failure()
+		}
+		s.flight, own = s.c.memory.Start(ctx, s.order(false))
+		s.status.Running = true
+	}
+}
+
+// failure returns why the flight that was waited for left something undone, if it did.
+func (s *compacting) failure() error {
+	if s.done() {
+		return nil
+	}
+	return cmp.Or(s.status.Err, errors.New("it is not ready"))
+}
+
+// collect takes the summary from the background, as far as it has come. Without
+// one, a history that fits can wait for a later cut.
+func (s *compacting) collect(ctx context.Context) error {
+	ready := func() bool { return slices.Contains(s.covered(), true) }
+	if s.c.Wait > 0 && !s.status.Running && !ready() {
+		s.flight, _ = s.c.memory.Start(ctx, s.order(true))
+		s.status.Running = s.flight != nil
+	}
+	if s.c.Wait > 0 && s.status.Running {
+		patience, cancel := context.WithTimeout(ctx, s.c.Wait)
+		defer cancel()
+		s.c.memory.Wait(patience, s.flight)
+		s.poll()
+	}
+	if ctx.Err() != nil || ready() {
+		return ctx.Err()
+	}
+	if s.in.Size(s.in.Messages) > s.in.Limit {
+		return s.failure()
+	}
+	s.out.Warnings = append(s.out.Warnings, fmt.Sprintf("no summary was swapped in: %v", s.failure()))
+	return nil
+}
+
+// findStays notes the rounds that are to be kept as they are.
+func (s *compacting) findStays() {
+	const unknownParts = 4 // blocks that nobody can read may take one part of the target in so many
+	in, prose := s.in, s.c.Prose
+	pinned := func(m Message) bool {
+		notProse := prose != nil && !s.is(m, SourceFiller) &&
+			(slices.ContainsFunc(m.Blocks, func(b Block) bool { return b.Kind != BlockText }) || !prose(m))
+		return m.Important || in.Required(m) || notProse
+	}
+	unknown := func(m Message) bool {
+		return slices.ContainsFunc(m.Blocks, func(b Block) bool { return b.Kind == BlockOpaque })
+	}
+	s.stays = make([]bool, len(s.rounds))
+	task, end, unknownRoom := in.Task(), len(in.Messages), in.Target/unknownParts
+	for r, round := range slices.Backward(s.rounds) {
+		end -= len(round)
+		if s.is(round[0], SourceDigest) && !in.Required(round[0]) {
+			continue
+		}
+		s.stays[r] = r == len(s.rounds)-1 || end <= task && task < end+len(round) || slices.ContainsFunc(round, pinned)
+		if tokens := in.Tokens(round...); !s.stays[r] && slices.ContainsFunc(round, unknown) && tokens <= unknownRoom {
+			s.stays[r], unknownRoom = true, unknownRoom-tokens
+		}
+	}
+}
+
+// is reports whether the whole message is winnow's own, of that source.
+func (s *compacting) is(m Message, source Source) bool {
+	return len(m.Blocks) > 0 && s.in.Source(m, m.Blocks[0]) == source
+}
+
+// plan chooses the rounds to summarise and the summary's length. The tail leaves
+// the summary a third of the target, and the summary gets what the tail then leaves.
+func (s *compacting) plan(growth int) {
+	const summaryParts, longestTokens = 3, 8192
+	in := s.in
 	goal, size := aim(in), in.Size(in.Messages)
 	if in.Forced {
 		goal = min(goal, size/2)
 	}
-	allowance := min(max(in.Target/3, leastSummary), maxSummary)
-	before, old, after := c.split(in, goal-allowance-summaryFrame)
-	if size <= goal || !slices.ContainsFunc(old, func(m Message) bool { return !m.isDigest() && !m.isFiller() }) {
-		return unchanged, nil
-	}
-	if c.Summarizer == nil {
-		return Output{}, fmt.Errorf("%w: Compaction has no Summarizer", ErrSummary)
-	}
-	// No summary can help if what must stay leaves no room for one.
+	goal -= growth
+	longest := max(cmp.Or(s.c.SummaryTokens, longestTokens), summary.LeastTokens)
+	tokens := min(max(in.Target/summaryParts, summary.LeastTokens), longest)
+	s.wanted = s.olderThanTail(goal - tokens - frameTokens)
+
+	before, old, after := s.part(s.wanted)
 	kept := in.Size(slices.Concat(before, after))
-	room := digestRoom(in) - (kept - in.Size(nil)) - summaryFrame
-	if allowance = min(allowance, room); allowance < leastSummary {
-		return unchanged, nil
-	}
-
-	var out Output
-	text, err := c.summarize(ctx, in, old, allowance, &out.Usage)
-	if err != nil {
-		return out, fmt.Errorf("%w: %w", ErrSummary, err)
-	}
-	if tokens := in.Count(text); tokens > allowance && (tokens > room || kept+tokens >= size) {
-		return out, fmt.Errorf("%w: it has %d tokens, and %d were asked for", ErrSummary, tokens, allowance)
-	}
-	summary := in.Digest(text)
-	in.Note(Outcome{Fate: Summarized, Reason: "older than the verbatim tail"}, old...)
-	out.Messages = slices.Concat(before, []Message{summary}, after)
-	return out, nil
+	room := digestRoom(in) - (kept - in.Size(nil)) - frameTokens
+	spare := min(goal-kept-frameTokens, (size-kept)/2, longest)
+	s.tokens = min(max(tokens, spare), room)
+	s.mostTokens = max(s.tokens, min(room, size-kept-1))
+	// No summary can help if what must stay leaves no room for one.
+	s.worthwhile = size > goal && s.tokens >= summary.LeastTokens &&
+		slices.ContainsFunc(old, func(m Message) bool { return !s.is(m, SourceDigest) && !s.is(m, SourceFiller) })
 }
 
-// Sizes of a summary, in tokens. The frame is its opening line and its seam.
-const leastSummary, maxSummary, summaryFrame = 16, 4096, 50
-
-// split parts the history into the rounds to summarise, and those that stay
-// before and after the summary, which are to take about keep tokens.
-func (c *Compaction) split(in Input, keep int) (before, old, after []Message) {
-	rounds := Rounds(in.Messages)
-	stays := c.mustStay(in, rounds)
-	for r, round := range rounds {
-		if stays[r] {
-			keep -= in.Tokens(round...)
+// olderThanTail marks the rounds that have to go if the rest is to take keep tokens.
+func (s *compacting) olderThanTail(keep int) []bool {
+	for r, round := range s.rounds {
+		if s.stays[r] {
+			keep -= s.in.Tokens(round...)
 		}
 	}
-	tail := len(rounds)
-	for tail > 0 && !rounds[tail-1][0].isDigest() {
-		if !stays[tail-1] {
-			if keep -= in.Tokens(rounds[tail-1]...); keep < 0 {
-				break
-			}
+	goes, inTail := make([]bool, len(s.rounds)), true
+	for r, round := range slices.Backward(s.rounds) {
+		if inTail && !s.stays[r] {
+			keep -= s.in.Tokens(round...)
+			inTail = keep >= 0
 		}
-		tail--
+		inTail = inTail && !s.is(round[0], SourceDigest)
+		goes[r] = !inTail && !s.stays[r]
 	}
+	return goes
+}
 
-	// The summary follows what was said before it, but precedes the live request
-	// unless that is the task, so that the model takes up no finished one again.
-	request, task, start := in.Request(), in.Task(), 0
-	for r, round := range rounds {
-		start += len(round)
+// covered marks the rounds that the summary so far can replace.
+func (s *compacting) covered() []bool { return s.view.Covered(s.status.Progress, s.stays) }
+
+// done reports whether the summary so far covers all that is wanted.
+func (s *compacting) done() bool { return len(s.view.Left(s.status.Progress, s.wanted)) == 0 }
+
+// tokensSince returns how much the input has grown since its flight started.
+func (s *compacting) tokensSince() int {
+	return s.in.Tokens(slices.Concat(s.rounds[s.view.RoundAt(s.seen):]...)...)
+}
+
+// place calls put for each round, with where it stands if the marked ones go.
+// The summary follows what was said before it, but precedes the live request
+// unless that is the task, so that the model takes up no finished one again.
+func (s *compacting) place(goes []bool, put func(r int, side summary.Side)) {
+	request, task, end := s.in.Request(), s.in.Task(), 0
+	first, last := slices.Index(goes, true), len(goes)-1
+	for last >= 0 && !goes[last] {
+		last--
+	}
+	for r, round := range s.rounds {
+		end += len(round)
 		switch {
-		case r < tail && !stays[r]:
-			old = append(old, round...)
-			before = append(before, essentials(in, &round[0])...)
-		case r >= tail || c.Prose != nil && len(old) > 0 || start > request && request != task:
-			after = append(after, round...)
+		case goes[r]:
+			put(r, summary.Old)
+		case r > last || s.c.Prose != nil && r > first || end > request && request != task:
+			put(r, summary.After)
 		default:
-			before = append(before, round...)
+			put(r, summary.Before)
 		}
 	}
-	return before, old, after
 }
 
-// mustStay reports for each round whether it is to be kept as it is.
-func (c *Compaction) mustStay(in Input, rounds [][]Message) []bool {
-	stays := make([]bool, len(rounds))
-	task, end := in.Task(), len(in.Messages)
-	unknownRoom := in.Target / 4
-	for r, round := range slices.Backward(rounds) {
-		end -= len(round)
-		if round[0].isDigest() && !in.Required(round[0]) {
-			continue
+// part returns the messages of the marked rounds, and those that stay around them.
+func (s *compacting) part(goes []bool) (before, old, after []Message) {
+	var sides [summary.Sides][]Message
+	s.place(goes, func(r int, side summary.Side) {
+		sides[side] = append(sides[side], s.rounds[r]...)
+		if side == summary.Old {
+			sides[summary.Before] = append(sides[summary.Before], essentials(s.in, &s.rounds[r][0])...)
 		}
-		stays[r] = r == len(rounds)-1 || end <= task && task < end+len(round) || slices.ContainsFunc(round, func(m Message) bool {
-			return m.Important || in.Required(m) || c.Prose != nil && !m.isFiller() && (!m.onlyText() || !c.Prose(m))
-		})
-		// Nobody can summarise a block that nobody can read, so those stay while
-		// there is room for them.
-		if tokens := in.Tokens(round...); !stays[r] && anyHas(round, BlockOpaque) && tokens <= unknownRoom {
-			stays[r], unknownRoom = true, unknownRoom-tokens
-		}
-	}
-	return stays
+	})
+	return sides[summary.Before], sides[summary.Old], sides[summary.After]
 }
 
 // essentials returns what must stay verbatim of m, if it is a ledger.
@@ -169,62 +399,71 @@ func essentials(in Input, m *Message) []Message {
 		return nil
 	}
 	l.entries = slices.DeleteFunc(l.entries, func(e ledgerEntry) bool { return !e.flagged() })
-	if l.files, l.calls, l.names = nil, nil, nil; len(l.entries) == 0 {
+	l.files, l.calls, l.names = nil, nil, nil
+	if len(l.entries) == 0 {
 		return nil
 	}
 	return []Message{User(l.text(in.Tools))}
 }
 
-// summarize returns a summary of old of about allowance tokens at most. Each
-// piece of a long transcript is folded into the summary of those before it.
-func (c *Compaction) summarize(ctx context.Context, in Input, old []Message, allowance int, usage *Usage) (string, error) {
-	c.once.Do(func() { c.pieces, _ = lru.New[historyKey, string](256) }) // It fails only for no size.
-	input := c.InputTokens
-	if input <= 0 {
-		input = min(max(in.Limit, 4000), 100_000)
+// order returns the order for what is wanted and not yet summarised.
+func (s *compacting) order(background bool) flight.Order {
+	const leastInputTokens, mostInputTokens, backgroundTimeout = 4000, 100_000, 5 * time.Minute
+	c := s.c
+	brief := &summary.Brief{
+		From: s.status.Progress, Instructions: c.Instructions, Count: s.in.Count,
+		Tokens: s.tokens, MostTokens: s.mostTokens, InputTokens: c.InputTokens,
+		Ask: func(ctx context.Context, system, prompt string, maxTokens int) (string, flight.Usage, error) {
+			reply, err := c.Summarizer(ctx, SummaryRequest{system, prompt, maxTokens})
+			return reply.Text, flight.Usage(reply.Usage), err
+		},
 	}
-	allowance = min(allowance, max(input/4, leastSummary))
-	system := summarySystem(allowance, c.Instructions)
-	room := input - in.Count(system) - in.Count(summaryPrompt("-", "")) - allowance*5/4
-	if room < 64 {
-		return "", fmt.Errorf("InputTokens is %d, which leaves no room for a transcript", input)
+	if brief.InputTokens <= 0 {
+		brief.InputTokens = min(max(s.in.Limit, leastInputTokens), mostInputTokens)
 	}
+	sides := make([]summary.Side, len(s.rounds))
+	s.place(s.wanted, func(r int, side summary.Side) { sides[r] = side })
+	o := flight.Order{After: s.flight, From: brief.From, Background: background, Timeout: c.Timeout, Work: brief.Write}
+	o.Key = s.view.Fill(brief, sides, background, s.seen)
+	if background && o.Timeout <= 0 {
+		o.Timeout = backgroundTimeout
+	}
+	return o
+}
 
-	summary := ""
-	var paid []historyKey
-	pieces := transcriptPieces(in, old, room)
-	for i, piece := range pieces {
-		req := SummaryRequest{System: system, Prompt: summaryPrompt(summary, piece), MaxTokens: allowance}
-		h := newHasher()
-		h.text(req.System, req.Prompt)
-		paid = append(paid, h.key())
-		var known bool
-		if summary, known = c.pieces.Get(h.key()); known {
-			continue
+// read fills the view with the input's blocks. It passes over those that differ
+// from model to model: thinking, and what only keeps the history's shape.
+func (s *compacting) read(root flight.Key) {
+	s.view.Root = root
+	task, request, i := s.in.Task(), s.in.Request(), 0
+	for _, round := range s.rounds {
+		var blocks []summary.Block
+		for _, m := range round {
+			for _, b := range m.Blocks {
+				if source := s.in.Source(m, b); b.Kind != BlockThinking && source != SourceFiller {
+					blocks = append(blocks, s.describe(m, b, source, i == task || i == request))
+				}
+			}
+			i++
 		}
-		if err := ctx.Err(); err != nil {
-			return "", err
-		}
-		reply, err := c.Summarizer(ctx, req)
-		reply.Usage.Calls = 1
-		if usage.Add(reply.Usage); err != nil {
-			return "", err
-		}
-		summary = strings.TrimSpace(reply.Text)
-		switch tokens := in.Count(summary); {
-		case summary == "":
-			return "", errors.New("it is blank")
-		case tokens <= allowance:
-			c.pieces.Add(h.key(), summary)
-		case i < len(pieces)-1 && tokens > 2*allowance:
-			return "", fmt.Errorf("it has %d tokens, and %d were asked for", tokens, allowance)
-		}
+		s.view.Add(blocks)
 	}
-	if err := ctx.Err(); err != nil {
-		return "", err
+}
+
+// describe returns a block as the summariser is to see it.
+func (s *compacting) describe(m Message, b Block, source Source, request bool) summary.Block {
+	d := summary.Block{Ref: b.Ref(), Source: string(source), Name: m.Name, Text: b.Text, Attachments: len(b.Content), Request: request}
+	switch b.Kind {
+	case BlockToolCall:
+		d.Call, d.Tool, d.CallID, d.Text = true, b.Name, b.CallID, b.Arguments
+		d.AsksUser = s.in.ToolRoles[b.Name] == ToolAsksUser
+	case BlockToolResult:
+		d.CallID, d.Failed = b.CallID, b.IsError
+	case BlockMedia:
+		d.Attachments = 1
+	case BlockOpaque:
+		d.Opaque, d.Text = true, cmp.Or(b.Text, b.Data)
+	case BlockText, BlockThinking:
 	}
-	for _, key := range paid {
-		c.pieces.Remove(key) // The state has the summary from here on.
-	}
-	return summary, nil
+	return d
 }

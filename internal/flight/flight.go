@@ -120,19 +120,19 @@ func (m *Memory) get(key Key) *Flight {
 	return f
 }
 
-// Start begins a flight with the values of ctx, or returns an equal one. After
-// Close it returns nil for an order in the background. For any other order, the
-// caller must go on to Wait.
-func (m *Memory) Start(ctx context.Context, o Order) *Flight {
+// Start begins a flight with the values of ctx, or returns an equal one and
+// false. After Close it returns nil for an order in the background. For any other
+// order, the caller must go on to Wait.
+func (m *Memory) Start(ctx context.Context, o Order) (f *Flight, began bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if o.Background && m.closed {
-		return nil
+		return nil, false
 	}
 	if f := m.get(o.Key); f != nil && (f != o.After || f.cancel != nil) {
-		return f
+		return f, false
 	}
-	f := &Flight{done: make(chan struct{}), progress: o.From}
+	f = &Flight{done: make(chan struct{}), progress: o.From}
 	ctx = context.WithoutCancel(ctx)
 	if o.Timeout > 0 {
 		ctx, f.cancel = context.WithTimeout(ctx, o.Timeout)
@@ -147,7 +147,7 @@ func (m *Memory) Start(ctx context.Context, o Order) *Flight {
 	}
 	m.running[o.Key] = f
 	go m.fly(ctx, f, o)
-	return f
+	return f, true
 }
 
 func (m *Memory) fly(ctx context.Context, f *Flight, o Order) {
@@ -219,10 +219,6 @@ func (m *Memory) release(f *Flight) {
 func (m *Memory) Status(f *Flight) Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return f.status()
-}
-
-func (f *Flight) status() Status {
 	if f == nil {
 		return Status{}
 	}

@@ -33,7 +33,7 @@ func slow(takes time.Duration, starts *atomic.Int32) flight.Order {
 func request(ctx context.Context, m *flight.Memory, o flight.Order, patience time.Duration) flight.Status {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	f := m.Start(ctx, o)
+	f, _ := m.Start(ctx, o)
 	m.Wait(ctx, f)
 	return m.Status(f)
 }
