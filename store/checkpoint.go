@@ -157,8 +157,13 @@ func withForm(m, original winnow.Message) winnow.Message {
 	}
 	m = m.Clone()
 	m.Important, m.ID = original.Important, original.ID
-	// A cut removes thinking, which comes first, so blocks pair from the end.
-	for i, k := len(m.Blocks)-1, len(original.Blocks)-1; i >= 0 && k >= 0; i, k = i-1, k-1 {
+	// A cut removes thinking, which comes first, so blocks pair from the end, but
+	// for the passages that recall has added there.
+	last := len(m.Blocks) - 1
+	if len(m.Blocks) > len(original.Blocks) {
+		last--
+	}
+	for i, k := last, len(original.Blocks)-1; i >= 0 && k >= 0; i, k = i-1, k-1 {
 		m.Blocks[i].Cache = original.Blocks[k].Cache
 	}
 	return m

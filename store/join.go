@@ -131,16 +131,12 @@ func answers(m winnow.Message) bool {
 		slices.ContainsFunc(m.Blocks, func(b winnow.Block) bool { return b.Kind == winnow.BlockToolResult })
 }
 
-// viewLine is the view of a handle that is behind. The checkpoint belongs to
-// the whole history, so a cut that is made here is kept by the state alone.
-func (s *Session) viewLine(ctx context.Context, strategy winnow.Strategy, whole *checkpoint, opts winnow.Options) (winnow.Result, error) {
-	messages := whole.Messages[:slices.Index(whole.Numbers, s.line.last)+1]
-	if len(messages) == 0 { // a later cut has left the place out
-		messages = s.journal.branch(s.journal.current)[:slices.Index(s.journal.current.numbers(), s.line.last)+1]
+// endsEarly reports whether the handle's view ends before the history does. One
+// that has appended nothing goes to the end instead. l may be nil.
+func (l *line) endsEarly() bool {
+	if l == nil {
+		return false
 	}
-	res, err := s.apply(ctx, strategy, messages, opts)
-	if err != nil {
-		return res, err
-	}
-	return res, s.writeSlots(ctx, map[string][]byte{})
+	l.behind = l.behind && l.appended
+	return l.behind
 }

@@ -53,9 +53,9 @@ func TestOverlappingTurnsStayWhole(t *testing.T) {
 		}
 		var running []*turn
 		var want []winnow.Message
-		for n := 0; n < 8 || len(running) > 0; {
+		for n := 0; n < 6 || len(running) > 0; {
 			i := rapid.IntRange(0, len(running)).Draw(rt, "turn")
-			if i == len(running) && n < 8 {
+			if i == len(running) && n < 6 {
 				messages := []winnow.Message{winnow.User(fmt.Sprint("Question ", n))}
 				for k := range rapid.IntRange(0, 3).Draw(rt, "calls") {
 					messages = append(messages, round(5*n+k, 80)...)

@@ -150,6 +150,11 @@ func (j *journal) branch(s spans) []winnow.Message {
 	return messages
 }
 
+// upTo returns the history up to and with the message of that number.
+func (j *journal) upTo(number int) []winnow.Message {
+	return j.branch(j.current)[:slices.Index(j.current.numbers(), number)+1]
+}
+
 // abandoned returns the earlier branches that no later one takes up again.
 func (j *journal) abandoned() []spans {
 	var branches []spans
@@ -267,7 +272,8 @@ func sameMessages(a, b []winnow.Message) bool {
 
 // sameForm compares what [winnow.Message.Equal] ignores.
 func sameForm(a, b winnow.Message) bool {
-	return a.Important == b.Important && a.ID == b.ID && a.Raw == b.Raw && sameBlockForms(a.Blocks, b.Blocks)
+	return a.Important == b.Important && a.ID == b.ID && a.Name == b.Name && a.Overhead == b.Overhead &&
+		a.Raw == b.Raw && sameBlockForms(a.Blocks, b.Blocks)
 }
 
 func sameBlockForms(a, b []winnow.Block) bool {

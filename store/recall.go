@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -19,10 +20,31 @@ func (s *Session) Recall(ctx context.Context, ref string) (text string, err erro
 	return text, err
 }
 
+// Originals is [winnow.Archive.Originals] over every branch of the session. Unlike
+// Recall, it also gives back images and documents.
+func (s *Session) Originals(ctx context.Context, ref string) (messages []winnow.Message, err error) {
+	err = s.read(ctx, func(j *journal) error {
+		shared, err := j.archiveWith(ref).Originals(ref)
+		messages = cloneMessages(shared)
+		return err
+	})
+	return messages, err
+}
+
+// configured returns a with the session's settings.
+func (s *Session) configured(a winnow.Archive) winnow.Archive {
+	fitted := cmp.Or(s.fitted.Load(), &winnow.Archive{})
+	a.Languages, a.ToolNames, a.PageTokens = s.Languages, cmp.Or(s.ToolNames, fitted.ToolNames), s.PageTokens
+	if a.Languages == nil {
+		a.Languages = fitted.Languages
+	}
+	return a
+}
+
 // Search is [winnow.Archive.Search] over every branch of the session.
 func (s *Session) Search(ctx context.Context, query string) (answer string, err error) {
 	err = s.read(ctx, func(j *journal) error {
-		answer = j.everything().Search(query)
+		answer = s.configured(j.everything()).Search(query)
 		return nil
 	})
 	return answer, err
@@ -32,7 +54,7 @@ func (s *Session) Search(ctx context.Context, query string) (answer string, err 
 // nothing for a call to another tool. An error means that the store failed; a
 // call that is at fault gets a result that tells the model why.
 func (s *Session) Handle(ctx context.Context, call winnow.Block) (result winnow.Message, ok bool, err error) {
-	if _, ok := (winnow.Archive{}).Handle(call); !ok {
+	if _, ok := s.configured(winnow.Archive{}).Handle(call); !ok {
 		return winnow.Message{}, false, nil
 	}
 	err = s.read(ctx, func(j *journal) error {
@@ -41,7 +63,7 @@ func (s *Session) Handle(ctx context.Context, call winnow.Block) (result winnow.
 		if json.Unmarshal([]byte(call.Arguments), &arguments) == nil && arguments.Query == "" {
 			archive = j.archiveWith(arguments.Ref)
 		}
-		result, _ = archive.Handle(call)
+		result, _ = s.configured(archive).Handle(call)
 		result = result.Clone()
 		return nil
 	})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -25,6 +26,15 @@ const noEntries = math.MaxInt
 // One that leaves the history to the store calls [Session.Append] and
 // [Session.View].
 type Session struct {
+	// Languages, ToolNames and PageTokens are those of [winnow.Archive], for
+	// [Session.Handle] and [Session.Search]. Set them before first use. The first
+	// two default to the options of this handle's last Fit or View.
+	Languages  []string
+	ToolNames  winnow.ToolNames
+	PageTokens int
+
+	fitted atomic.Pointer[winnow.Archive] // those defaults
+
 	record Record
 	key    Key
 	turn   *semaphore.Weighted

@@ -15,6 +15,7 @@ import (
 const (
 	stateSlot      = "state"
 	checkpointSlot = "checkpoint"
+	recalledSlot   = "recalled"
 )
 
 // The state is rewritten at each request, so it is kept small. Fit keeps some
@@ -34,6 +35,8 @@ type slots struct {
 	// by the messages appended since, and is nil until a view needs it.
 	saved, checkpoint *checkpoint
 	dropped           bool // saved is of no use, and has yet to be replaced
+
+	recalled recalled
 }
 
 // dropCheckpoint goes back to the whole history. The state goes too: it knows of
@@ -80,7 +83,7 @@ func (s *Session) fit(ctx context.Context, strategy winnow.Strategy, history []w
 	}
 	changes := map[string][]byte{}
 	if s.slots.saved != nil {
-		changes[checkpointSlot] = nil
+		changes[checkpointSlot], changes[recalledSlot] = nil, nil
 		s.slots.dropCheckpoint()
 	}
 	s.slots.state.MaxBytes = fitStateBytes
@@ -91,12 +94,13 @@ func (s *Session) fit(ctx context.Context, strategy winnow.Strategy, history []w
 	if err := s.writeSlots(ctx, changes); err != nil {
 		return res, err
 	}
-	s.slots.checkpoint, s.slots.saved, s.slots.dropped = nil, nil, false
+	s.slots.checkpoint, s.slots.saved, s.slots.dropped, s.slots.recalled = nil, nil, false, nil
 	return res, nil
 }
 
 // apply runs a strategy with the session's state.
 func (s *Session) apply(ctx context.Context, strategy winnow.Strategy, messages []winnow.Message, opts winnow.Options) (winnow.Result, error) {
+	s.fitted.Store(&winnow.Archive{Languages: slices.Clone(opts.Languages), ToolNames: opts.ToolNames})
 	opts.State = s.slots.state
 	res, err := winnow.ApplyStrategy(ctx, strategy, messages, opts)
 	if err != nil && res.Report.Usage.Calls > 0 && ctx.Err() == nil {
@@ -112,7 +116,8 @@ func (s *Session) apply(ctx context.Context, strategy winnow.Strategy, messages 
 // the view made at the last cut and the messages appended since, so its cost
 // does not grow with the history. The report describes that input, and not the
 // whole history: its outcomes index the previous view followed by what is new.
-// opts.State is ignored.
+// opts.State is ignored. With opts.Recall, a new message from the user gets its
+// passages from the parts of the record that share its rarest words.
 //
 // A new cut is durable before View returns: after a restart or on another
 // machine the result is the same, and no summary is paid for twice. With an
@@ -156,38 +161,55 @@ func (s *Session) onHead(ctx context.Context, f func() error) error {
 }
 
 func (s *Session) view(ctx context.Context, strategy winnow.Strategy, opts winnow.Options) (winnow.Result, error) {
-	input, rebuilt, err := s.advance(ctx)
+	next, rebuilt, err := s.advance(ctx)
 	if err != nil {
 		return winnow.Result{}, err
 	}
-	s.slots.state.MaxBytes = viewStateBytes
-	if s.line != nil {
-		s.line.behind = s.line.behind && s.line.appended
-		if s.line.behind {
-			return s.viewLine(ctx, strategy, input, opts)
-		}
+	end, behind := len(next.Messages), s.line.endsEarly()
+	if behind {
+		end = slices.Index(next.Numbers, s.line.last) + 1
 	}
-	res, err := s.apply(ctx, strategy, input.Messages, opts)
+	changes, attached := map[string][]byte{}, s.slots.recalled
+	if opts.Recall {
+		number, text, err := s.passages(ctx, next, end, opts, changes)
+		if err != nil {
+			return winnow.Result{}, err
+		}
+		attached = attached.with(number, text)
+	}
+	input := attached.attach(next)
+	messages := input.Messages[:end]
+	if behind && end == 0 { // a later cut has left the handle's place out
+		messages = s.journal.upTo(s.line.last)
+	}
+	s.slots.state.MaxBytes = viewStateBytes
+	res, err := s.apply(ctx, strategy, messages, opts)
 	if err != nil {
 		return res, err
 	}
-	changes := map[string][]byte{}
+
+	// The checkpoint belongs to the whole history, so a cut that is made for a
+	// handle that is behind is kept by the state alone.
 	reduced := slices.ContainsFunc(res.Report.Outcomes, func(o winnow.Outcome) bool { return o.Fate != winnow.Kept })
-	if res.Report.Cut || reduced {
+	if !behind && (res.Report.Cut || reduced) {
 		input, rebuilt = input.after(res), true
 	}
 	if rebuilt {
-		changes[checkpointSlot], err = encode(input)
-		if err != nil {
-			return res, err
-		}
+		next, attached = input, nil
+		changes[checkpointSlot], err = encode(next)
 	}
-	if err := s.writeSlots(ctx, changes); err != nil {
+	if err == nil && len(attached) != len(s.slots.recalled) {
+		changes[recalledSlot], err = encode(attached)
+	}
+	if err == nil {
+		err = s.writeSlots(ctx, changes)
+	}
+	if err != nil {
 		return res, err
 	}
-	s.slots.checkpoint = input
+	s.slots.checkpoint, s.slots.recalled = next, attached
 	if rebuilt {
-		s.slots.saved, s.slots.dropped = input.clone(), false
+		s.slots.saved, s.slots.dropped = next.clone(), false
 	}
 	return res, nil
 }
@@ -279,6 +301,11 @@ func (s *Session) readSlots(ctx context.Context) error {
 			return fmt.Errorf("stored checkpoint: %w", err)
 		}
 		read.checkpoint = read.saved.clone()
+	}
+	if data, ok := log.Slots[recalledSlot]; ok {
+		if err := decode(data, &read.recalled); err != nil {
+			return fmt.Errorf("stored passages: %w", err)
+		}
 	}
 	s.slots = &read
 	return nil

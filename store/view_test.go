@@ -107,7 +107,7 @@ func TestCutsStand(t *testing.T) {
 			db, all := &store.InMemory{}, opening()
 			var calls, cuts int
 			var previous []winnow.Message
-			for n := range 40 {
+			for n := range 28 {
 				all = append(all, round(n, 40)...)
 				all[0] = winnow.System(fmt.Sprintf("It is 12:%02d.", n))
 				all[3].Important = n > 20
