@@ -58,6 +58,7 @@ func TestTheOfficialNodeClientsFinishAStreamedLoop(t *testing.T) {
 			assert.Empty(t, bill.Invalid)
 			assert.Zero(t, bill.Overflows+bill.Unbound)
 			assert.NotEmpty(t, made)
+			assert.Greater(t, cached, 0.85)
 		})
 	}
 }

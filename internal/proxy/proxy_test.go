@@ -164,6 +164,7 @@ func TestCompactHeaderCutsOnceAndTheCutLasts(t *testing.T) {
 	r := start(t, Config{Transport: &winnowhttp.Transport{Strategy: strategy, Options: winnow.Options{Budget: 20_000}}}, echo)
 	sent, _ := r.post(chatPath, loop(t, "Read.", 20), CompactHeader, "the odd pages")
 	assert.Contains(t, sent, "All entries were fine.")
+	assert.Contains(t, focus.Load(), "the odd pages")
 	next, _ := r.post(chatPath, loop(t, "Read.", 21))
 	assert.True(t, strings.HasPrefix(next, strings.TrimSuffix(sent, "]}")))
 }
