@@ -56,6 +56,14 @@ func (careless) Reduce(_ context.Context, in winnow.Input) (winnow.Output, error
 	return winnow.Output{Messages: out}, nil
 }
 
+// terser embeds Auto, and with it Auto's plan, but cuts twice as deep.
+type terser struct{ winnow.Auto }
+
+func (s terser) Reduce(ctx context.Context, in winnow.Input) (winnow.Output, error) {
+	in.Target /= 2
+	return s.Auto.Reduce(ctx, in)
+}
+
 // brief is a summariser whose answer depends on its prompt.
 func brief(_ context.Context, req winnow.SummaryRequest) (winnow.Summary, error) {
 	return winnow.Summary{Text: "Goal: " + winnow.User(req.Prompt).Ref()}, nil
@@ -71,6 +79,7 @@ var (
 		"evict":        func() winnow.Strategy { return winnow.Evict{} },
 		"fold":         func() winnow.Strategy { return winnow.Fold{} },
 		"auto":         func() winnow.Strategy { return winnow.Auto{} },
+		"wrapped":      func() winnow.Strategy { return terser{} },
 		"careless":     func() winnow.Strategy { return careless{} },
 	}
 	runOnce = map[string]func() winnow.Strategy{
@@ -287,8 +296,8 @@ func checkKept(t *testing.T, history []winnow.Message, res winnow.Result, rules 
 	}
 	require.Equal(t, len(res.Messages)-1, outcomes[len(history)-1].At, "the newest message is not last")
 	for i, m := range slices.Backward(history) {
-		if m.Role == winnow.RoleUser && m.Text() != "" {
-			require.True(t, outcomes[i].At >= 0 || script.IsNotice(m), "the newest request is gone")
+		if m.Role == winnow.RoleUser && m.Text() != "" && !script.IsNotice(m) {
+			require.GreaterOrEqual(t, outcomes[i].At, 0, "the newest request is gone")
 			break
 		}
 	}
@@ -319,6 +328,28 @@ func TestBoundThinkingFollowsThePrefixThatItWasMadeOn(t *testing.T) {
 				}
 			}
 			previous = res.Messages
+		}
+	}, replayed, recorded)
+}
+
+// A host may add a reminder to one request and not to the next.
+func TestThePrefixHoldsUpToAPassingReminder(t *testing.T) {
+	reminder := winnow.User("<system-reminder>Keep the tests green.</system-reminder>")
+	forEach(t, func(t *testing.T, s winnow.Strategy, seed uint64) {
+		history, opts := script.Conversation(seed)
+		if seed%2 == 0 {
+			opts.State = &winnow.State{}
+		}
+		var previous []winnow.Message
+		for _, n := range requests(history) {
+			res, ok := apply(t, s, append(history[:n:n], reminder), opts)
+			if !ok || len(res.Report.Repairs) > 0 {
+				return
+			}
+			require.LessOrEqual(t, res.Report.After, opts.Budget)
+			require.Empty(t, winnow.Validate(res.Messages, rulesOf(t, opts)))
+			require.True(t, res.Report.Cut || opensWith(res.Messages, previous), "at %d:%s\nafter:%s", n, show(res.Messages), show(previous))
+			previous = res.Messages[:len(res.Messages)-1]
 		}
 	}, replayed, recorded)
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/winnow/winnow/strategytest"
 )
 
-// shortResults clips each result of text to about a hundred tokens.
+// shortResults clips each result to about a hundred tokens.
 type shortResults struct{}
 
 func (shortResults) Reduce(_ context.Context, in winnow.Input) (winnow.Output, error) {
 	for _, m := range in.Messages {
 		for i, b := range m.Blocks {
-			if b.Kind == winnow.BlockToolResult && len(b.Content) == 0 {
-				m.Blocks[i].Text = in.Clip(b.Text, 100)
+			if b.Kind == winnow.BlockToolResult {
+				m.Blocks[i] = in.ClipBlock(b, 100)
 			}
 		}
 	}

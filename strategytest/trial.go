@@ -28,9 +28,6 @@ type trial struct {
 	failed  bool
 }
 
-// defaultPlan is that of a strategy that is no [winnow.Planner].
-var defaultPlan = winnow.Plan{Trigger: 1, Target: 0.6}
-
 // check adds what a conversation shows. Its error says that none could be run.
 func (f *findings) check(ctx context.Context, s winnow.Strategy, history []winnow.Message, opts winnow.Options) error {
 	opts.State = nil
@@ -39,10 +36,8 @@ func (f *findings) check(ctx context.Context, s winnow.Strategy, history []winno
 		return fmt.Errorf("strategytest: %w", err)
 	}
 	resolved, _ := opts.Resolved() // which has just passed, as has Plan
-	t := &trial{findings: f, ctx: ctx, strategy: s, plan: defaultPlan, opts: opts, rules: *resolved.Rules}
-	if planner, ok := s.(winnow.Planner); ok {
-		t.plan, _ = planner.Plan(resolved)
-	}
+	plan, _ := winnow.PlanOf(s, resolved)
+	t := &trial{findings: f, ctx: ctx, strategy: s, plan: plan, opts: opts, rules: opts.ProviderRules()}
 	t.run(history)
 	return ctx.Err()
 }
