@@ -98,7 +98,7 @@ func TestBedrock(t *testing.T) {
 	})
 	t.Run("a transport after the signer leaves the request alone", func(t *testing.T) {
 		var warnings []string
-		transport := &winnowhttp.Transport{OnReport: func(_ context.Context, r winnow.Report) { warnings = r.Warnings }}
+		transport := &winnowhttp.Transport{OnReport: func(_ context.Context, r winnow.Report) { warnings = append(warnings, r.Warnings...) }}
 		client := anthropic.NewClient(
 			bedrock.WithConfig(cfg),
 			anthropicoption.WithHTTPClient(&http.Client{Transport: transport}),
@@ -106,6 +106,7 @@ func TestBedrock(t *testing.T) {
 		)
 		_, err := anthropicLoop(t.Context(), client, model, false)
 		require.ErrorContains(t, err, "prompt is too long")
+		require.Len(t, warnings, 1)
 		assert.Contains(t, warnings[0], "signed")
 	})
 }
@@ -164,7 +165,7 @@ func TestASessionCarriesCutsAcrossARestart(t *testing.T) {
 	finished(t, p)(anthropicAgent(t.Context(), transport, serve(t, p), true))
 	assert.Zero(t, p.Bill().Unbound)
 	assert.Zero(t, p.Bill().Overflows)
-	assert.Contains(t, log.String(), "cut now")
+	assert.Contains(t, log.String(), "cut the history")
 
 	history, err := c.Session.History(t.Context())
 	require.NoError(t, err)
@@ -174,7 +175,7 @@ func TestASessionCarriesCutsAcrossARestart(t *testing.T) {
 
 	middle := strings.Split(firstPage, "\n")[5]
 	require.NotContains(t, string(sent), middle)
-	recalled, ok := answer(c, "recall", fmt.Sprintf(`{"ref":%q}`, history[3].Ref()))
+	recalled, _, ok := answer(c, "recall", fmt.Sprintf(`{"ref":%q}`, history[3].Ref()))
 	require.True(t, ok)
 	assert.Contains(t, recalled, middle)
 }

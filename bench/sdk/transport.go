@@ -12,9 +12,9 @@ import (
 func newSummarizingTransport(log *slog.Logger) *winnowhttp.Transport {
 	return &winnowhttp.Transport{
 		Strategy: winnow.Auto{Compaction: &winnow.Compaction{Summarizer: winnowhttp.Summarizer("")}},
-		OnReport: func(ctx context.Context, r winnow.Report) {
-			if r.Cut || len(r.Warnings) > 0 {
-				log.InfoContext(ctx, r.String())
+		OnDone: func(ctx context.Context, r winnow.Report) {
+			if r.Cut {
+				log.InfoContext(ctx, "cut the history", "report", r)
 			}
 		},
 	}
@@ -29,7 +29,15 @@ func resume(ctx context.Context, record store.Record, key store.Key) (context.Co
 	return winnowhttp.NewContext(ctx, c), c, nil
 }
 
-func answer(c *winnowhttp.Conversation, tool, arguments string) (text string, ok bool) {
+func answer(c *winnowhttp.Conversation, tool, arguments string) (text string, media []winnow.Media, ok bool) {
 	result, ok := c.Archive().Handle(winnow.Block{Kind: winnow.BlockToolCall, Name: tool, Arguments: arguments})
-	return result.Text(), ok
+	if !ok {
+		return "", nil, false
+	}
+	for _, b := range result.Blocks[0].Content {
+		if b.Media != nil {
+			media = append(media, *b.Media)
+		}
+	}
+	return result.Text(), media, true
 }
