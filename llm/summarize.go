@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/models"
 	"github.com/winnow/winnow/wire"
 )
 
@@ -22,6 +23,9 @@ const defaultMaxTokens = 4096
 // limit is an error, and the Summary then holds the usage alone.
 func (c Client) Summarize(ctx context.Context, req winnow.SummaryRequest) (winnow.Summary, error) {
 	req.MaxTokens = cmp.Or(req.MaxTokens, defaultMaxTokens) + c.ThinkingTokens
+	if most := models.Lookup(c.Model).Reply; most > 0 {
+		req.MaxTokens = min(req.MaxTokens, most) // More would be refused.
+	}
 	answer, err := c.ask(ctx, req)
 	summary := winnow.Summary{Usage: winnow.Usage{InputTokens: answer.Usage.Prompt, OutputTokens: answer.Usage.Output}}
 	if err == nil {

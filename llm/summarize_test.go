@@ -175,3 +175,12 @@ func TestChatUsesTheReplyLimitThatTheServerNames(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "limit 100", got.Text)
 }
+
+func TestTheReplyLimitIsAtMostTheModels(t *testing.T) {
+	url := serve(t, func(w http.ResponseWriter, _ *http.Request, body string) {
+		_, _ = fmt.Fprintf(w, `{"choices":[{"message":{"content":"limit %s"}}]}`, gjson.Get(body, "max_tokens"))
+	})
+	got, err := llm.Client{BaseURL: url, Model: "gpt-4-turbo"}.Summarize(t.Context(), winnow.SummaryRequest{Prompt: "a", MaxTokens: 8192})
+	require.NoError(t, err)
+	assert.Equal(t, "limit 4096", got.Text)
+}

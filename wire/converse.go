@@ -171,7 +171,7 @@ func (c converse) readPart(o object) winnow.Block {
 	default:
 		b.Kind, b.Data, b.Text = winnow.BlockOpaque, canonical(b.Raw), joinTexts(o.child("searchResult").get("content"))
 		if change := o.child("toolAddition", "toolRemoval"); change.has("tool") {
-			b.Setting = "tool:" + change.child("tool").str("name")
+			b.Setting = toolSetting + change.child("tool").str("name")
 		}
 	}
 	return b

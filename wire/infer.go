@@ -85,11 +85,13 @@ func (r *Request) infer() error {
 		}
 		history = r.top.get(could.first().history)
 	}
+	in := &reader{spare: make([]member, 0, spareMembers)}
 	history.ForEach(func(_, item gjson.Result) bool {
 		if could.settled() {
 			return false
 		}
-		could = could.narrow(messageFormats(new(reader).object(item)))
+		*in = reader{spare: in.spare[:0]}
+		could = could.narrow(messageFormats(in.object(item)))
 		return true
 	})
 	r.guessed = !could.settled()

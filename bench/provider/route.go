@@ -15,6 +15,12 @@ func route(path string) api {
 		return gemini{}
 	case strings.HasSuffix(path, ":streamGenerateContent"):
 		return gemini{stream: true}
+	case strings.HasSuffix(path, "/converse"):
+		return bedrock{}
+	case strings.HasSuffix(path, "/converse-stream"):
+		return bedrock{stream: true}
+	case strings.HasSuffix(path, "/api/chat"):
+		return &ollama{}
 	}
 	return nil
 }

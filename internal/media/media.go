@@ -4,9 +4,7 @@
 package media
 
 import (
-	"bytes"
 	"encoding/base64"
-	"encoding/binary"
 	"image"
 	_ "image/gif" // The formats that providers take.
 	_ "image/jpeg"
@@ -46,24 +44,4 @@ func ImageType(encoded string) string {
 		return ""
 	}
 	return "image/" + format
-}
-
-// Seconds returns the length of a recording. WAV and MP4 files state theirs;
-// any other is taken to have bytesPerSecond.
-func Seconds(data []byte, bytesPerSecond float64) float64 {
-	if len(data) >= 32 && string(data[8:16]) == "WAVEfmt " {
-		if rate := binary.LittleEndian.Uint32(data[28:]); rate > 0 {
-			bytesPerSecond = float64(rate)
-		}
-	}
-	if len(data) >= 8 && string(data[4:8]) == "ftyp" {
-		// A version 0 movie header has a time scale and a duration after three words.
-		if _, header, _ := bytes.Cut(data, []byte("mvhd\x00")); len(header) >= 19 {
-			scale, duration := binary.BigEndian.Uint32(header[11:]), binary.BigEndian.Uint32(header[15:])
-			if scale > 0 && duration > 0 {
-				return float64(duration) / float64(scale)
-			}
-		}
-	}
-	return float64(len(data)) / bytesPerSecond
 }

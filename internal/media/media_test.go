@@ -104,3 +104,18 @@ func FuzzMedia(f *testing.F) {
 		}
 	})
 }
+
+func TestWebMStatesItsLength(t *testing.T) {
+	const (
+		file    = matroskaFile + "\x80"
+		cluster = matroskaCluster + "\x01\xff\xff\xff\xff\xff\xff\xff" + matroskaStart
+	)
+	for webm, want := range map[string]float64{
+		file + matroskaDuration + "\x88\x40\xaf\x40\x00\x00\x00\x00\x00":                     4,
+		file + matroskaTick + "\x83\x1e\x84\x80" + matroskaDuration + "\x84\x45\x7a\x00\x00": 8,
+		file + cluster + "\x81\x00frames" + cluster + "\x82\x75\x30frames":                   30,
+		file + matroskaDuration + "\x84\x7f\xc0\x00\x00":                                     12, // not a number, so by its size
+	} {
+		assert.InDelta(t, want, Seconds([]byte(webm), 1), 1e-9, "%q", webm)
+	}
+}

@@ -11,6 +11,9 @@ import (
 type PDF struct {
 	Pages  int // 0 if none could be found, as in an encrypted file
 	Glyphs int // about how many characters the pages show as text
+
+	// Drawings is about how many pages show lines, curves or images beside text.
+	Drawings int
 }
 
 // maxInflation bounds the work on a file to this many times its size.
@@ -22,6 +25,9 @@ var (
 	// notText matches the dictionary of an image, a font, a colour profile or
 	// an attachment.
 	notText = regexp.MustCompile(`/(Image|Length1|Type1C|CIDFontType0C|OpenType|Alternate|EmbeddedFile|XML)\b`)
+
+	// drawing matches the operators for a line, a curve and an image.
+	drawing = regexp.MustCompile(`[\d.]\s[lc]\s|/\w+\sDo\s`)
 )
 
 // ReadPDF measures a PDF file. It scans the objects in the order of the file and
@@ -57,7 +63,7 @@ func ReadPDF(data []byte) PDF {
 	if s.wideFonts {
 		digitsPerGlyph = 4
 	}
-	return PDF{Pages: s.pages, Glyphs: s.literal + s.hexDigits/digitsPerGlyph}
+	return PDF{Pages: s.pages, Glyphs: s.literal + s.hexDigits/digitsPerGlyph, Drawings: s.drawings}
 }
 
 // inflate returns as much of a compressed stream as is sound, up to the limit.
@@ -71,7 +77,7 @@ func inflate(stream []byte, limit int64) []byte {
 }
 
 type pdfScan struct {
-	pages              int
+	pages, drawings    int
 	literal, hexDigits int  // in the strings that pages show
 	wideFonts          bool // some font takes two bytes a glyph
 }
@@ -86,6 +92,9 @@ func (s *pdfScan) objects(data []byte) {
 func (s *pdfScan) content(data []byte) {
 	if !bytes.Contains(data, []byte("Tf")) || !bytes.Contains(data, []byte("BT")) {
 		return
+	}
+	if drawing.Match(data) {
+		s.drawings++
 	}
 	for i := 0; i < len(data); i++ {
 		switch data[i] {

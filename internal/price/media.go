@@ -157,7 +157,13 @@ func (t *Tariff) pdf(pdf media.PDF) int {
 		if pdf.Glyphs == 0 { // A scan can only be shown as images.
 			page += t.image(850, 1100, "")
 		}
-		return page*pdf.Pages + pdf.Glyphs/4
+		tokens := page*pdf.Pages + pdf.Glyphs/4
+		if pdf.Glyphs > 0 && !t.responses {
+			// Bills show a page with a drawing as an image too, at gpt-4o's price on any model.
+			const drawnPage = 765
+			tokens += drawnPage * min(pdf.Drawings, pdf.Pages)
+		}
+		return tokens
 	}
 	return 1570*pdf.Pages + pdf.Glyphs/3 // Each page is an image and its text.
 }

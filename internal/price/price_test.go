@@ -12,6 +12,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/winnow/winnow/internal/models"
 )
 
 const orderSchema = `{
@@ -53,6 +55,23 @@ func TestReferencesDoNotExplode(t *testing.T) {
 	}
 	schema := `{"$ref":"#/d/0","d":{` + strings.Join(definitions, ",") + `}}`
 	assert.Less(t, len(typeScript("f", "", decode([]byte(schema)), len(schema))), maxExpansion*len(schema))
+	assert.Less(t, len(compact(inline(decode([]byte(schema)), len(schema)))), maxExpansion*len(schema))
+}
+
+func TestGeminiPaysForEachUseOfADefinition(t *testing.T) {
+	inlined := func(schema string) string { return compact(inline(decode([]byte(schema)), len(schema))) }
+	assert.JSONEq(t, `{"anyOf":[{"type":"string"},{"type":"string","title":"t"}]}`,
+		inlined(`{"anyOf":[{"$ref":"#/$defs/A"},{"$ref":"#/$defs/A","title":"t"}],"$defs":{"A":{"type":"string"}}}`))
+	assert.JSONEq(t, `{"items":{"items":{"items":{"$ref":"#/$defs/A"}}}}`, inlined(`{"$ref":"#/$defs/A","$defs":{"A":{"items":{"$ref":"#/$defs/A"}}}}`))
+}
+
+func TestAnUnknownModelIsTakenForTheUsualOne(t *testing.T) {
+	const profile = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/abc"
+	assert.Equal(t, models.Claude, For(profile, "bedrock-converse").model.Family)
+	assert.Equal(t, models.Other, For("amazon.nova-pro-v1:0", "bedrock-converse").model.Family)
+	assert.Equal(t, models.Other, For("", "ollama").model.Family)
+	assert.True(t, For("gpt-5.4", "openai-chat").Exact)
+	assert.False(t, For("openai.gpt-5.4", "bedrock-converse").Exact)
 }
 
 func TestNotations(t *testing.T) {
@@ -124,6 +143,7 @@ func TestOtherMedia(t *testing.T) {
 	}{
 		{"claude-opus-5", "application/pdf", pdf, 2*1570 + 400},
 		{"gpt-4o", "application/octet-stream", pdf, 2*215 + 300},
+		{"gpt-4.1-nano", "application/pdf", encode("<</Type/Page>> 1 0 obj <<>> stream\n0 0 m 9 9 l S BT Tf (abcd) endstream"), 215 + 1 + 765},
 		{"gemini-2.5-pro", "application/pdf", pdf, 2 * 258},
 		{"gemini-2.5-pro", "application/pdf", "", assumedPages * 258},
 		{"gemini-2.5-pro", "application/pdf", encode("damaged"), 258},

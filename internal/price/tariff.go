@@ -51,37 +51,51 @@ type Tariff struct {
 	responses bool // OpenAI's Responses API
 }
 
+// An api is what a format has to do with the price.
+type api struct {
+	// usual is the family whose newest model stands in for an unknown one. Other,
+	// which is for open-weight models, suits the formats that any server speaks.
+	usual models.Family
+
+	openAI    bool // OpenAI serves it, so its bills confirm the framing
+	responses bool
+}
+
+// apis has a row for each winnow.Format, and one for none.
+var apis = map[string]api{
+	"":                 {openAI: true},
+	"openai-chat":      {openAI: true},
+	"openai-responses": {openAI: true, responses: true},
+	"anthropic":        {usual: models.Claude},
+	"gemini":           {usual: models.Gemini},
+	"bedrock-converse": {usual: models.Claude},
+	"ollama":           {},
+}
+
 // For returns the tariff of a model behind the API that a winnow.Format names.
-// An unknown model is taken for the newest of the API's maker, but behind
-// OpenAI's APIs, which most servers speak, for an open-weight one. With neither
-// a model nor such a maker, the tariff is gpt-4o's.
+// With no model, it is gpt-4o's behind OpenAI's APIs or none.
 func For(model, format string) Tariff {
-	m := models.Lookup(model)
-	if m.Family == models.Other {
-		switch {
-		case format == "anthropic":
-			m = models.Model{Family: models.Claude, Version: models.Newest}
-		case format == "gemini":
-			m = models.Model{Family: models.Gemini, Version: models.Newest}
-		case model == "":
-			m = models.Lookup("gpt-4o")
-		}
+	m, behind := models.Lookup(model), apis[format]
+	switch {
+	case model == "" && behind.openAI:
+		m = models.Lookup("gpt-4o")
+	case m.Window == 0:
+		m = models.Model{Family: behind.usual, Version: models.Newest}
 	}
 
 	var t Tariff
-	responses := format == "openai-responses"
 	switch m.Family {
 	case models.Claude:
 		t = claude(m)
 	case models.GPT:
-		t = gpt(m, responses)
-		t.Exact = t.Exact && format != "anthropic" && format != "gemini"
+		t = gpt(m, behind.responses)
+		t.Exact = t.Exact && behind.openAI
 	case models.Gemini:
 		t = Tariff{Count: geminiText, System: 1, User: 1, Assistant: 1, ThinkingIsText: true}
 	default:
 		t = Tariff{Count: openText, Request: 5, System: 5, User: 5, Assistant: 5, Call: 15, Result: 6, Tools: 100}
 	}
-	t.model, t.responses = m, responses
+	t.model, t.responses = m, behind.responses
 	t.KeepsThinking = m.KeepsThinking() || model == ""
 	return t
 }

@@ -59,6 +59,7 @@ func (t *Tariff) Tool(name, description string, schema []byte) int {
 	case models.GPT:
 		return t.Count(typeScript(name, description, parameters, len(schema)))
 	case models.Gemini:
+		function["parameters"] = inline(parameters, len(schema))
 		if t.model.Version < 300 {
 			return t.Count(compact(function))
 		}

@@ -1,0 +1,137 @@
+// Package winnowaws fits the requests of a bedrockruntime client of
+// aws-sdk-go-v2 to the model's window, with no change to the agent's loop:
+//
+//	fit := winnowaws.APIOption(&winnowhttp.Transport{})
+//	client := bedrockruntime.NewFromConfig(cfg, bedrockruntime.WithAPIOptions(fit))
+//
+// That client signs each body, so a [winnowhttp.Transport] under its HTTP client
+// comes too late. The option runs the Transport just ahead of the signer.
+package winnowaws
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/winnow/winnow/winnowhttp"
+)
+
+// operations are those that ask a model for a reply.
+var operations = []string{"Converse", "ConverseStream", "InvokeModel", "InvokeModelWithResponseStream"}
+
+// APIOption returns an element for a client's APIOptions that passes Converse
+// and ConverseStream through t, and also InvokeModel and its streaming form if
+// the model is Claude. Other operations are left alone, so it may be put in an
+// aws.Config that other clients share.
+//
+// All that t does under any SDK holds here: it cuts deeper after an overflow,
+// learns from usage, and takes a [winnowhttp.Conversation] from the context.
+// Each request that it makes, a [winnowhttp.Summarizer]'s included, is signed
+// and sent by the client, and t.Base is not used. Since t sees no credentials,
+// it cannot tell AWS accounts apart: give each its own.
+func APIOption(t *winnowhttp.Transport) func(*middleware.Stack) error {
+	return func(stack *middleware.Stack) error {
+		if !slices.Contains(operations, stack.ID()) {
+			return nil
+		}
+		err := errors.Join(
+			stack.Finalize.Insert(fitter{t}, "ComputePayloadHash", middleware.Before),
+			stack.Deserialize.Insert(relay{}, "OperationDeserializer", middleware.After),
+		)
+		if err != nil {
+			return fmt.Errorf("winnowaws: the client's middleware is not as expected: %w", err)
+		}
+		return nil
+	}
+}
+
+// The client signs, sends and decodes in one pass, while the Transport wants the
+// raw response of each request, and only the last is for the caller. So each
+// request makes a pass that ends before the decoder, and one more pass, which
+// sends nothing, brings the response that the Transport chose to the decoder.
+type pass struct {
+	response *http.Response // set beforehand for the last pass
+	metadata middleware.Metadata
+}
+
+type passKey struct{}
+
+// errTaken ends a pass whose response is the Transport's to read.
+var errTaken = errors.New("winnowaws: the response was taken")
+
+// fitter stands ahead of the signer.
+type fitter struct{ transport *winnowhttp.Transport }
+
+func (fitter) ID() string { return "winnow.Fit" }
+
+func (f fitter) HandleFinalize(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+	request, ok := in.Request.(*smithyhttp.Request)
+	if !ok {
+		return next.HandleFinalize(ctx, in)
+	}
+	response, err := f.transport.Middleware(request.Build(ctx), func(req *http.Request) (*http.Response, error) { //nolint:bodyclose // The decoder closes it.
+		return send(req, next)
+	})
+	if err != nil {
+		return middleware.FinalizeOutput{}, middleware.Metadata{}, err
+	}
+	last := &pass{response: response}
+	if response.Request != nil {
+		if sent, ok := response.Request.Context().Value(passKey{}).(*pass); ok {
+			last.metadata = sent.metadata // By this the client corrects its clock.
+		}
+	}
+	in.Request, _ = request.SetStream(nil) // Only seeking can fail. There is no need to hash the body again.
+	out, metadata, err := next.HandleFinalize(context.WithValue(ctx, passKey{}, last), in)
+	if err != nil {
+		_ = response.Body.Close() // The pass may not have reached the decoder.
+	}
+	return out, metadata, err
+}
+
+// send signs and sends one request. Calls may overlap, and outlast the operation.
+func send(req *http.Request, next middleware.FinalizeHandler) (*http.Response, error) {
+	var body []byte
+	if req.Body != nil {
+		var err error
+		body, err = io.ReadAll(req.Body)
+		if err := errors.Join(err, req.Body.Close()); err != nil {
+			return nil, err
+		}
+	}
+	request, _ := (&smithyhttp.Request{Request: req}).SetStream(bytes.NewReader(body)) // Seeking in bytes cannot fail.
+	request.Body, request.GetBody = nil, nil
+
+	p := new(pass)
+	_, _, err := next.HandleFinalize(context.WithValue(req.Context(), passKey{}, p), middleware.FinalizeInput{Request: request})
+	if p.response == nil {
+		return nil, err
+	}
+	return p.response, nil
+}
+
+// relay stands between the decoder and the network.
+type relay struct{}
+
+func (relay) ID() string { return "winnow.Relay" }
+
+func (relay) HandleDeserialize(ctx context.Context, in middleware.DeserializeInput, next middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
+	p, ours := ctx.Value(passKey{}).(*pass)
+	if ours && p.response != nil {
+		return middleware.DeserializeOutput{RawResponse: &smithyhttp.Response{Response: p.response}}, p.metadata, nil
+	}
+	out, metadata, err := next.HandleDeserialize(ctx, in)
+	raw, ok := out.RawResponse.(*smithyhttp.Response)
+	if !ours || !ok || err != nil {
+		return out, metadata, err
+	}
+	p.response, p.metadata = raw.Response, metadata
+	return middleware.DeserializeOutput{}, metadata, errTaken
+}
