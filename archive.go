@@ -39,29 +39,9 @@ type Archive struct {
 // message; and for a ledger or a summary, the history when it was made. The error
 // wraps [ErrNotFound] if nothing has the reference.
 func (a Archive) Originals(ref string) ([]Message, error) {
-	id, upTo := strings.CutPrefix(strings.TrimSpace(ref), marker.UpTo)
 	_, history := SplitSystem(a.History)
-	for i := len(history) - 1; i >= 0 && marker.IsRef(id); i-- {
-		m := history[i]
-		for j := range m.Blocks {
-			switch b := &m.Blocks[j]; {
-			case upTo && b.originalRef() == id:
-				return history[: i+1 : i+1], nil
-			case !upTo && b.ref() == id:
-				return []Message{{Role: m.Role, Blocks: m.Blocks[j : j+1 : j+1], ID: m.ID}}, nil
-			}
-		}
-		if !upTo && m.Ref() == id {
-			return history[i : i+1 : i+1], nil
-		}
-	}
-	// A text that only looks like an excerpt goes by the reference in its header.
-	for _, m := range history {
-		for j := range m.Blocks {
-			if c, ok := marker.ParseClipped(m.Blocks[j].Text); ok && c.Ref == id {
-				return []Message{{Role: m.Role, Blocks: m.Blocks[j : j+1 : j+1], ID: m.ID}}, nil
-			}
-		}
+	if found := lookUp(history, strings.TrimSpace(ref)); len(found) > 0 {
+		return found, nil
 	}
 	return nil, fmt.Errorf("%w: no message has the reference %q", ErrNotFound, clip.Line(ref, 64))
 }
@@ -436,17 +416,6 @@ func (b *Block) attached() []Block {
 		return []Block{{Kind: BlockMedia, Media: b.Media}}
 	}
 	return b.Content
-}
-
-func describeMedia(m *Media) string {
-	switch {
-	case m == nil:
-	case strings.HasPrefix(m.MIME, "image/"):
-		return "an image"
-	case strings.HasPrefix(m.MIME, "audio/"), strings.HasPrefix(m.MIME, "video/"):
-		return "a recording"
-	}
-	return "a document"
 }
 
 func transcriptEntry(label, text string) string { return quote.Entry(label, text) }

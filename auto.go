@@ -54,20 +54,23 @@ func (a Auto) Reduce(ctx context.Context, in Input) (Output, error) {
 
 // chain returns what Auto does under resolved options.
 func (a Auto) chain(opts Options) Chain {
+	// Eviction alone will do if it leaves bulky content these shares of the target.
+	const target, spare, spareBeforeSummary = 0.65, 0.5, 0.15
 	trigger := 1.0
 	if opts.Budget == 0 && opts.Window > opts.Reserve {
 		trigger = min(effectiveWindow(opts.Window)/float64(opts.Window-opts.Reserve), 1)
 	}
-	plan := shares(a.Trigger, a.Target, trigger, trigger*0.65)
-	first, last := a.Evict, a.Evict
-	first.Trigger, first.Target, first.Spare = plan.Trigger, plan.Target, 0.5
-	last.Trigger, last.Target, last.Spare = 0, 0, 0
+	plan := shares(a.Trigger, a.Target, trigger, trigger*target)
+	evict := a.Evict
+	evict.Trigger, evict.Target, evict.Spare, evict.orNothing = plan.Trigger, plan.Target, spare, true
+	fold := Fold{Evict: &a.Evict}
 	if a.Compaction == nil {
-		return Chain{first, Fold{SkipActive: true}, last, Fold{}}
+		return Chain{evict, fold}
 	}
-	// A summary costs a call and loses more, so eviction goes further first.
-	first.Spare = 0.15
-	return Chain{first, a.Compaction, Fold{SkipActive: true}, last, Fold{}}
+	// A summary costs a call, so eviction goes further first. And the host is to be
+	// told of what a summary takes the place of.
+	evict.Spare, evict.orNothing = spareBeforeSummary, evict.Route == nil
+	return Chain{evict, a.Compaction, fold}
 }
 
 // effectiveWindow returns the tokens of an advertised window that a model can

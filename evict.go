@@ -1,40 +1,44 @@
-// The strategy that shortens bulky blocks and keeps every message in place.
+// Evict, and how it judges what is bulky.
 
 package winnow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
-	"strings"
+	"sort"
 
-	"github.com/winnow/winnow/internal/clip"
+	"github.com/winnow/winnow/internal/args"
 	"github.com/winnow/winnow/internal/marker"
-	"github.com/winnow/winnow/internal/names"
+	"github.com/winnow/winnow/internal/toolcall"
 )
 
 // Evict replaces bulky tool results, long call arguments and old images by
-// pointers. Every message stays in place, and a pointer says what was there,
-// how large it was, whether the call succeeded, and the reference by which an
-// [Archive] gives it back.
+// excerpts and pointers. Every message stays in place. An excerpt keeps the parts
+// that say the most, a pointer only says what was there, and both have the
+// reference by which an [Archive] gives it back.
 //
-// Retrieved passages and superseded results go first, and then what is worth
-// least for its size. Active content goes only when nothing else can: that is
-// what the last three responses or the user's words among them referred to, and
-// the newest unresolved errors. Messages flagged Important are left whole.
+// Retrieved passages and superseded content go first. Then all else shrinks
+// together, the largest and the longest unused most. Active content shrinks only
+// when nothing else can: that is what the last three responses or the user's
+// words among them referred to, the newest unresolved errors, pages that were
+// just recalled, and what a [ToolRole] marks. Messages flagged Important are
+// left whole.
 type Evict struct {
 	// Active replaces the test for active content. It is given winnow's own
-	// verdict in e.Active, and no Pointer yet.
+	// verdict in e.Active.
 	Active func(e Eviction) bool
 
 	// Exempt names the tools whose calls and results are never evicted.
 	Exempt []string
 
-	// Route is called for each block that is evicted and each result that is
-	// clipped, and may change its Destination and its Pointer. This is the place
-	// to write the content to a file or a ticket. An error fails the strategy,
-	// after which [Auto] folds instead. Replay calls Route again for the same
-	// Ref, so use a [State] with it.
+	// Route is called for each bulky block when it first stops being whole, and
+	// may change its Destination and its Pointer. This is the place to write the
+	// content to a file or a ticket. An error fails the strategy, after which
+	// [Auto] folds instead. Replay calls Route again for the same Ref, so use a
+	// [State] with it.
 	Route func(ctx context.Context, e Eviction) (Eviction, error)
 
 	// Spare, if not zero, leaves work for the next strategy in a chain: active
@@ -45,6 +49,10 @@ type Evict struct {
 	// Trigger and Target are as in [Plan]. The defaults are 0.8, and five
 	// eighths of Trigger.
 	Trigger, Target float64
+
+	// orNothing leaves all as it is if the target is out of reach, so that the
+	// next strategy reads the originals.
+	orNothing bool
 }
 
 // Plan implements [Planner].
@@ -52,167 +60,397 @@ func (e Evict) Plan(Options) (Plan, error) {
 	if !(e.Spare >= 0 && e.Spare <= 1) {
 		return Plan{}, fmt.Errorf("winnow: Evict has Spare %v: want a share from 0 to 1", e.Spare)
 	}
-	p := shares(e.Trigger, e.Target, usualTrigger, usualTarget)
+	p := shares(e.Trigger, e.Target, 0.8, 0.5)
 	p.Route = e.Route
 	if e.Active == nil && e.Route == nil {
-		p.Key = fmt.Sprintf("%#v", e)
+		p.Key = fmt.Sprintf("winnow.Evict{%q %v %v}", e.Exempt, e.Spare, e.orNothing)
 	}
 	return p, nil
 }
 
 // Reduce implements [Strategy].
 func (e Evict) Reduce(ctx context.Context, in Input) (Output, error) {
-	excess := in.Size(in.Messages) - aim(in)
-	if excess <= 0 {
+	size, spare := in.Size(in.Messages), int(e.Spare*float64(in.Target))
+	excess := size - aim(in)
+	if excess <= 0 || e.orNothing && (in.Compact || unevictable(in)+spare > in.Target) {
 		return Output{Messages: in.Messages}, nil
 	}
-	in.Messages = slices.Clone(in.Messages)
-	excess -= shedThinking(in)
-
-	candidates := e.candidates(in)
+	lean, thinking := spareThinking(in)
+	excess -= thinking
+	bulk := e.survey(in)
 	if e.Spare > 0 {
-		bulky := 0
-		for _, c := range candidates {
-			bulky += c.tokens
+		total := 0
+		for _, c := range bulk {
+			total += c.tokens
 		}
-		excess = min(excess, bulky-int(e.Spare*float64(in.Target)))
+		if e.orNothing && total-spare < excess {
+			return Output{Messages: in.Messages}, nil
+		}
+		excess = min(excess, total-spare)
 	}
-	ed := editor{messages: in.Messages}
-	var leaving []candidate
-	for _, c := range candidates {
-		if c.worth > 0 && excess <= 0 || c.active && e.Spare > 0 {
+	excess -= allot(bulk, excess, false)
+	if e.Spare == 0 {
+		allot(bulk, excess, true)
+	} else if e.orNothing && excess > 0 {
+		return Output{Messages: in.Messages}, nil
+	}
+
+	out := slices.Clone(in.Messages)
+	for _, c := range bulk {
+		if c.keep >= c.tokens {
 			continue
 		}
-		// One huge result gives up its middle before it goes altogether.
-		if keep := c.tokens - excess; c.worth > 0 && c.tokens > in.Target/3 && keep > in.Target/10 && c.block.Kind == BlockToolResult && len(c.block.Content) == 0 {
-			c.reason = reasonTooLarge
-			hint, outcome, err := c.routeClip(ctx, e.Route, in.Tools)
-			if err != nil {
-				return Output{}, err
-			}
-			*ed.block(c.place) = clipBlock(in.meter(), *c.block, keep-16, hint)
-			in.Note(outcome, in.Messages[c.msg])
-			excess = 0
-			continue
-		}
-		leaving = append(leaving, c)
-		excess -= c.tokens - pointerTokens(in, &c)
-	}
-	lists := listNames(in, leaving)
-	for k := range leaving {
-		if err := e.evict(ctx, in, &ed, &leaving[k], lists[k]); err != nil {
+		short, outcome, err := e.shorten(ctx, in, c)
+		if err != nil {
 			return Output{}, err
 		}
+		if in.BlockTokens(short) < c.tokens {
+			m := &out[c.msg]
+			if &m.Blocks[0] == &in.Messages[c.msg].Blocks[0] {
+				m.Blocks = slices.Clone(m.Blocks)
+			}
+			m.Blocks[c.block] = short
+			in.Note(outcome, *m)
+		}
 	}
-	return Output{Messages: in.Messages}, nil
+	for _, i := range lean {
+		out[i] = thoughtless(out[i])
+		in.Note(Outcome{Fate: Evicted, Reason: "the thinking of a finished turn", Destination: ToHistory}, out[i])
+	}
+	return Output{Messages: out}, nil
 }
 
-// candidates returns what the host lets go, in the order to let it go.
-func (e Evict) candidates(in Input) []candidate {
-	candidates := slices.DeleteFunc(findCandidates(in), func(c candidate) bool {
-		return c.call != nil && slices.Contains(e.Exempt, c.call.Name) || pointerTokens(in, &c) >= c.tokens
-	})
-	for k := range candidates {
-		if c := &candidates[k]; e.Active != nil {
-			if c.active = e.Active(c.eviction()); c.active {
-				c.worth = max(c.worth, 1e-9)
+// unevictable returns the tokens of the ledger or summary, which no eviction lessens.
+func unevictable(in Input) int {
+	tokens := 0
+	for _, m := range in.Messages {
+		if isDigest(in, m) {
+			tokens += in.Tokens(m)
+		}
+	}
+	return tokens
+}
+
+func isDigest(in Input, m Message) bool {
+	return len(m.Blocks) == 1 && m.Role == RoleUser && marker.IsDigest(m.Blocks[0].Text) && in.Source(m, m.Blocks[0]) == SourceDigest
+}
+
+// spareThinking returns the messages of finished turns whose thinking the
+// provider both bills for and can do without, and the tokens of that thinking.
+func spareThinking(in Input) (messages []int, tokens int) {
+	if !in.Rules.ThinkingOptional {
+		return nil, 0
+	}
+	finished := false
+	for i, m := range slices.Backward(in.Messages) {
+		if finished && holds(m, BlockThinking) && !m.Important && !in.Required(m) {
+			lean := thoughtless(m)
+			if gain := in.Tokens(m) - in.Tokens(lean); gain > 0 && len(lean.Blocks) > 0 {
+				messages, tokens = append(messages, i), tokens+gain
 			}
 		}
+		finished = finished || m.Role == RoleUser && !holds(m, BlockToolResult)
 	}
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return boolToInt(a.active) - boolToInt(b.active) })
-	return candidates
+	return messages, tokens
 }
 
-// pointerTokens returns the most that will stand in a candidate's place, unless
-// the host words the pointer.
-func pointerTokens(in Input, c *candidate) int {
-	const sampleRef = "a1b2c3d4e5f6"
-	b := evictBlock(c.block, sampleRef, c.describe()+recallHint(in.Tools))
-	return blockTokens(in, &b) + listTokens(in, c.tokens)
+func thoughtless(m Message) Message {
+	m.Blocks = slices.DeleteFunc(slices.Clone(m.Blocks), func(b Block) bool { return b.Kind == BlockThinking })
+	return m
 }
 
-func (c *candidate) describe() string {
-	switch b := c.block; {
-	case b.Kind == BlockToolCall:
-		return describeArguments(b)
-	case b.Kind == BlockMedia:
-		return mediaName(b.Media) + " was here."
-	case b.isPassages():
-		return "passages retrieved for this message were here."
-	case c.call == nil:
-		return describeResult(b, b.Name)
-	case c.reason == reasonRerun:
-		return describeResult(b, c.call.Name) + " The same call was made again later."
-	default:
-		return describeResult(b, c.call.Name)
+func holds(m Message, kind BlockKind) bool {
+	for i := range m.Blocks {
+		if m.Blocks[i].Kind == kind {
+			return true
+		}
 	}
+	return false
 }
 
-func (c *candidate) eviction() Eviction {
-	e := Eviction{Ref: c.block.originalRef(), Block: *c.block, Tokens: c.tokens, Age: c.age, Active: c.active, Reason: c.reason, Destination: ToIndex}
+// standInOf takes apart the pointer or the excerpt that winnow put in a block.
+func standInOf(b *Block) (marker.StandIn, bool) {
+	s, ok := marker.Parse(cmp.Or(args.StandIn(b.Arguments), b.Text), b.CallID)
+	return s, ok && s.Checked
+}
+
+// A spot is where a block is: the indexes of its message, and of it in that.
+type spot struct{ msg, block int }
+
+// A bulky block is one that is large enough to be worth shortening.
+type bulky struct {
+	spot
+	call   Block // that it is or answers, if any
+	tokens int
+	age    int // responses since
+	active bool
+	reason string  // why it can go
+	claim  float64 // on the room, beside the others'; 0 if it is of no more use
+	keep   int     // the tokens that it is allotted
+}
+
+// About the tokens of a pointer, and of the least excerpt that says more than one.
+const pointerTokens, excerptTokens = 80, 130
+
+// allot shares out the room among the active blocks, or else the others, so that
+// they give up the excess. It returns the tokens that they give up.
+func allot(bulk []bulky, excess int, active bool) int {
+	share := func(tokensPerClaim float64) (saved int) {
+		for i := range bulk {
+			c := &bulk[i]
+			if c.active != active {
+				continue
+			}
+			c.keep = int(min(c.claim*tokensPerClaim, float64(c.tokens)))
+			switch {
+			case c.keep > c.tokens*3/4: // So small a gain is not worth the gaps.
+				c.keep = c.tokens
+			case c.keep < excerptTokens:
+				c.keep, saved = 0, saved+max(c.tokens-pointerTokens, 0)
+			default:
+				saved += c.tokens - c.keep
+			}
+		}
+		return saved
+	}
+	const steps, stepsPerUnit = 1 << 24, 64
+	tooMuch := sort.Search(steps, func(n int) bool { return share(float64(n)/stepsPerUnit) < excess })
+	return share(float64(max(tooMuch-1, 0)) / stepsPerUnit)
+}
+
+// shorten returns what is left of a block, and tells the host.
+func (e Evict) shorten(ctx context.Context, in Input, c bulky) (Block, Outcome, error) {
+	ev, err := e.route(ctx, in, c)
+	if err != nil {
+		return Block{}, Outcome{}, err
+	}
+	outcome := Outcome{Fate: Evicted, Reason: ev.Reason, Destination: ev.Destination}
+	if c.claim == 0 {
+		if c.reason == reasonRepeated {
+			ev.Pointer += " The same call was made again later."
+		}
+		short, _ := in.Evict(ev.Block, ev.Pointer)
+		return short, outcome, nil
+	}
+	return in.Shorten(ev, c.keep), outcome, nil
+}
+
+// route returns the eviction of a block, as the host would have it.
+func (e Evict) route(ctx context.Context, in Input, c bulky) (Eviction, error) {
+	ev := c.eviction(in)
+	if _, routed := standInOf(&ev.Block); routed || e.Route == nil || in.DryRun {
+		return ev, nil
+	}
+	chosen, err := e.Route(ctx, ev)
+	if err != nil {
+		return ev, fmt.Errorf("winnow: routing the eviction of %s: %w", ev.Ref, err)
+	}
+	ev.Destination, ev.Pointer = chosen.Destination, chosen.Pointer
+	return ev, nil
+}
+
+func (c bulky) eviction(in Input) Eviction {
+	e := in.Eviction(in.Messages[c.msg].Blocks[c.block], c.call)
+	e.Age, e.Active, e.Reason = c.age, c.active, c.reason
 	if c.active {
 		e.Reason = "still in use, but nothing else could go"
-	}
-	if c.call != nil {
-		e.Call = *c.call
-		if c.block.Kind == BlockToolResult && names.RunsCommands(c.call.Name) {
-			e.Destination = ToFile
-		} else if !names.Reads(c.call.Name) {
-			e.Destination = ToHistory
-		}
 	}
 	return e
 }
 
-func (e Evict) evict(ctx context.Context, in Input, ed *editor, c *candidate, list []string) error {
-	ev := c.eviction()
-	if ev.Pointer = c.describe(); len(list) > 0 {
-		ev.Pointer += mentions + strings.Join(list, ", ") + "."
-	}
-	// A clipped result was routed when it was whole, and says where it went.
-	route := e.Route
-	if clipped, ok := marker.ParseClipped(c.block.Text); ok {
-		ev.Pointer, route = ev.Pointer+clipped.Hint, nil
+// A step is a call, as the strategies see it.
+type step struct {
+	call            *Block
+	tool, arguments string // of the tool that a wrapper calls
+	role            toolcall.Role
+}
+
+var toolRoles = map[ToolRole]toolcall.Role{ToolAsksUser: toolcall.AsksUser, ToolInstructs: toolcall.Instructs, ToolPlans: toolcall.Plans}
+
+func stepOf(in Input, call *Block) step {
+	s := step{call: call}
+	s.tool, s.arguments = toolcall.Unwrap(call.Name, call.Arguments)
+	if role := cmp.Or(in.ToolRoles[s.tool], in.ToolRoles[call.Name]); role != "" {
+		s.role = toolRoles[role]
 	} else {
-		ev.Pointer += recallHint(in.Tools)
+		s.role = toolcall.Guess(s.tool, s.arguments)
 	}
-	ev, err := ev.routed(ctx, route)
-	if err != nil {
-		return err
-	}
-	*ed.block(c.place) = evictBlock(c.block, ev.Ref, ev.Pointer)
-	in.Note(Outcome{Fate: Evicted, Reason: ev.Reason, Destination: ev.Destination}, in.Messages[c.msg])
-	return nil
+	return s
 }
 
-// routeClip offers the host a result that is about to be clipped. It returns
-// what the model is to be told of where the whole is.
-func (c *candidate) routeClip(ctx context.Context, route router, tools []Tool) (hint string, o Outcome, err error) {
-	hint, o = recallHint(tools), Outcome{Fate: Clipped, Reason: c.reason}
-	if _, again := marker.ParseClipped(c.block.Text); again || route == nil || c.block.Kind != BlockToolResult {
-		return hint, o, nil
+// stepsOf returns the step that each call or result is part of.
+func stepsOf(in Input) map[spot]*step {
+	pairs := Pairs(in.Messages)
+	all, steps := make([]step, len(pairs)), make(map[spot]*step, 2*len(pairs))
+	for k, p := range pairs {
+		all[k] = stepOf(in, &in.Messages[p.Call].Blocks[p.CallBlock])
+		steps[spot{p.Call, p.CallBlock}], steps[spot{p.Result, p.ResultBlock}] = &all[k], &all[k]
 	}
-	e := c.eviction()
-	e.Reason, e.Pointer = c.reason, "The whole is "+c.describe()+hint
-	e, err = e.routed(ctx, route)
-	o.Destination = e.Destination
-	return " " + clip.Line(e.Pointer, 600), o, err
+	return steps
 }
 
-// shedThinking removes the thinking of finished turns where the provider both
-// bills for it and can do without it, and returns the tokens saved.
-func shedThinking(in Input) int {
-	saved := 0
-	for i := range openTurn(in.Messages) {
-		m := &in.Messages[i]
-		if !in.Rules.ThinkingOptional || !m.has(BlockThinking) || m.onlyThinking() || m.Important || in.Required(*m) {
-			continue
+func (e Evict) exempts(s *step) bool {
+	return slices.Contains(e.Exempt, s.tool) || slices.Contains(e.Exempt, s.call.Name)
+}
+
+// recentResponses is how many responses back a reference keeps content active.
+const recentResponses = 3
+
+// firstUnread returns the first message of the newest run of responses that recall
+// or search, or len(in.Messages) if the model has since made two others. Until
+// then it is gathering pages, or about to use them.
+func firstUnread(in Input, steps map[spot]*step) int {
+	own := in.ToolNames.Tools()
+	first, others, recalls := len(in.Messages), 0, false
+	for i, m := range slices.Backward(in.Messages) {
+		for j := range m.Blocks {
+			s := steps[spot{i, j}]
+			recalls = recalls || s != nil && (s.tool == own[0].Name || s.tool == own[1].Name)
 		}
-		lean := without(*m, func(b Block) bool { return b.Kind == BlockThinking })
-		if gain := in.Tokens(*m) - in.Tokens(lean); gain > 0 {
-			*m, saved = lean, saved+gain
-			in.Note(Outcome{Fate: Evicted, Reason: "the thinking of a finished turn", Destination: ToHistory}, lean)
+		switch {
+		case !opensReply(in.Messages, i):
+		case recalls:
+			first, recalls = i, false
+		case first < len(in.Messages) || others > 0:
+			return first
+		default:
+			others++
 		}
 	}
-	return saved
+	return first
+}
+
+func opensReply(messages []Message, i int) bool {
+	return messages[i].Role == RoleAssistant && (i == 0 || messages[i-1].Role != RoleAssistant)
+}
+
+const reasonRepeated = "the same call was made again later"
+
+// A hindsight reads a history from its end to its start, and so knows of each
+// block what came after it.
+type hindsight struct {
+	age     int
+	named   map[string]int       // the age of the newest mention of each subject
+	results map[[2]string]*Block // the newest of each call
+	plan    *step                // the newest
+	errors  int                  // unresolved ones found so far
+}
+
+// survey returns the blocks that the host lets go, oldest first.
+func (e Evict) survey(in Input) []bulky {
+	const oneIn, leastTokens, mostTokens = 160, 100, 400 // of the limit
+	least := min(max(in.Limit/oneIn, leastTokens), mostTokens)
+	steps, rounds := stepsOf(in), Rounds(in.Messages)
+	request, unread, newest := in.Request(), firstUnread(in, steps), newestRound(in, rounds)
+	h := hindsight{named: map[string]int{}, results: map[[2]string]*Block{}}
+
+	var found []bulky
+	for i, m := range slices.Backward(in.Messages) {
+		for j := range slices.Backward(m.Blocks) {
+			b, s, source := &m.Blocks[j], steps[spot{i, j}], in.Source(m, m.Blocks[j])
+			c := bulky{spot: spot{i, j}, age: h.age, active: h.age < recentResponses, reason: "not used lately", claim: 1 / math.Sqrt(float64(1+h.age))}
+			switch {
+			case s != nil:
+				h.judge(&c, b, s)
+			case source == SourcePassages:
+				c.active, c.claim, c.reason = false, 0, "retrieved for an earlier message"
+			case source == SourceUser && b.Kind == BlockText:
+				h.mention(b.Text)
+				continue
+			case b.Kind != BlockMedia || i == request:
+				continue
+			}
+			if i >= newest || m.Important || b.Signature != "" || b.Sealed || b.Setting != "" || s != nil && e.exempts(s) ||
+				marker.IsPointer(cmp.Or(args.StandIn(b.Arguments), b.Text)) {
+				continue
+			}
+			c.tokens = in.BlockTokens(*b)
+			if c.tokens < least && source != SourcePassages {
+				continue
+			}
+			// Twice the text is not twice as useful, and one huge block must not crowd out the rest.
+			c.keep, c.claim = c.tokens, c.claim*math.Sqrt(float64(c.tokens))
+			c.active = c.active && c.tokens <= in.Target/3 || s != nil && (i >= unread || h.lasts(s, i > request))
+			if e.Active != nil {
+				c.active = e.Active(c.eviction(in))
+			}
+			if c.active {
+				c.claim = max(c.claim, 1)
+			}
+			found = append(found, c)
+		}
+		if opensReply(in.Messages, i) {
+			h.age++
+		}
+	}
+	slices.Reverse(found)
+	return found
+}
+
+// newestRound returns the first message of the newest round, which only the
+// engine may edit. The host's reminders after it do not take its place.
+func newestRound(in Input, rounds [][]Message) int {
+	start := len(in.Messages)
+	for _, round := range slices.Backward(rounds) {
+		start -= len(round)
+		m := round[0]
+		if slices.ContainsFunc(m.Blocks, func(b Block) bool { return in.Source(m, b) != SourceHost && in.Source(m, b) != SourceFiller }) {
+			break
+		}
+	}
+	return start
+}
+
+// judge weighs a call or a result, and then adds it to what came later.
+func (h *hindsight) judge(c *bulky, b *Block, s *step) {
+	// Older errors are mostly slips that were worked around.
+	const liveErrors = 2
+	c.call = *s.call
+	used := h.age
+	for _, subject := range toolcall.Subjects(s.arguments) {
+		if age, ok := h.named[subject]; ok {
+			used = min(used, age)
+		}
+	}
+	c.claim = 1 / math.Sqrt(math.Sqrt(float64((1+h.age)*(1+used))))
+	if s.role == toolcall.Plans {
+		h.plan = cmp.Or(h.plan, s)
+		if h.plan != s {
+			c.active, c.claim, c.reason = false, 0, "a later plan replaced it"
+			return
+		}
+	}
+	if b.Kind == BlockToolCall {
+		c.claim *= 2 // Models go back to what they wrote more than to what they read.
+		c.reason = "the call was made"
+		h.mention(s.arguments)
+		return
+	}
+	c.active = used < recentResponses
+	switch later := h.results[[2]string{s.tool, s.arguments}]; {
+	case later == nil:
+		h.results[[2]string{s.tool, s.arguments}] = b
+		if h.errors < liveErrors && (b.IsError || toolcall.LooksFailed(b.Text)) {
+			c.active = true
+			h.errors++
+		}
+	case len(b.Content) == 0 && toolcall.StandsFor(later.Text, b.Text):
+		c.active, c.claim, c.reason = false, 0, reasonRepeated
+	case b.IsError || toolcall.LooksFailed(b.Text):
+		c.active = h.age < recentResponses
+	}
+}
+
+// lasts reports whether a step's role keeps it active. Live says that it was
+// taken for the user's newest request.
+func (h *hindsight) lasts(s *step, live bool) bool {
+	return s.role == toolcall.AsksUser || s.role == toolcall.Instructs && live || s == h.plan
+}
+
+func (h *hindsight) mention(text string) {
+	for _, subject := range toolcall.Subjects(text) {
+		if _, ok := h.named[subject]; !ok {
+			h.named[subject] = h.age
+		}
+	}
 }

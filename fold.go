@@ -1,23 +1,37 @@
-// The strategy that replaces old rounds by a ledger.
+// Fold, and how much room a ledger or a summary may have.
 
 package winnow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
+
+	"github.com/winnow/winnow/internal/clip"
+	"github.com/winnow/winnow/internal/excerpt"
+	"github.com/winnow/winnow/internal/ledger"
+	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/quote"
+	"github.com/winnow/winnow/internal/toolcall"
 )
 
-// Fold replaces the oldest rounds by one ledger, and needs no model. The ledger
-// holds the user's words verbatim, flagged messages, the files that were
-// changed, the newest commands and the names that were used. It takes at most
-// two fifths of the room. When it is full, long messages are clipped and then
-// the oldest go; the task and standing rules go last. Its reference recalls all
-// that it stands for.
+// Fold replaces all but the newest rounds by one ledger, and needs no model. A
+// ledger is an abridged transcript: the lines that are most worth their room, in
+// their order, each under its speaker or its call. The task, flagged messages and
+// the user's own words have the first claim, then what the model concluded. Its
+// reference recalls all that it stands for.
 type Fold struct {
-	// SkipActive leaves in place the last three responses, and the rounds that
-	// hold bulky content: after an [Evict], those that it chose to keep.
+	// SkipActive leaves the last three responses in place, however large they
+	// are, for the next strategy in a chain.
 	SkipActive bool
+
+	// Evict, if not nil, holds the host's hooks. What it exempts or calls active
+	// has a claim to stay whole in the ledger, and its Route is told of each bulky
+	// block that is folded. An error of Route is only a warning here.
+	Evict *Evict
 
 	// Trigger and Target are as in [Plan]. The defaults are 0.8, and five
 	// eighths of Trigger.
@@ -26,120 +40,426 @@ type Fold struct {
 
 // Plan implements [Planner].
 func (f Fold) Plan(Options) (Plan, error) {
-	p := shares(f.Trigger, f.Target, usualTrigger, usualTarget)
-	p.Key = fmt.Sprintf("%#v", f)
+	p, hooks := shares(f.Trigger, f.Target, 0.8, 0.5), cmp.Or(f.Evict, &Evict{})
+	p.Route = hooks.Route
+	if hooks.Active == nil && hooks.Route == nil {
+		p.Key = fmt.Sprintf("winnow.Fold{%v %q}", f.SkipActive, hooks.Exempt)
+	}
 	return p, nil
 }
 
 // Reduce implements [Strategy].
-func (f Fold) Reduce(_ context.Context, in Input) (Output, error) {
-	goal, size := aim(in), in.Size(in.Messages)
-	if size <= goal {
+func (f Fold) Reduce(ctx context.Context, in Input) (Output, error) {
+	goal, size, required := aim(in), in.Size(in.Messages), in.Size(nil)
+	if in.Compact {
+		goal = min(goal, max(size/2, required+(size-required)/2))
+	}
+	if size <= goal || len(in.Messages) == 0 {
 		return Output{Messages: in.Messages}, nil
 	}
+	s := newScribe(in, *cmp.Or(f.Evict, &Evict{}), goal-required)
 	rounds := Rounds(in.Messages)
-	foldable := f.foldable(in, rounds)
-	// The ledger's size is known only once it is written, so this takes a few
-	// passes, each of which folds what the last fell short by.
-	// The first takes in any earlier ledger, so that a view has only one.
-	out := in.Messages
-	n := max(slices.IndexFunc(foldable, func(r int) bool { return rounds[r][0].isDigest() }), 0)
-	for pass := 1; size > goal && n < len(foldable); pass++ {
-		// Folding a little more than is needed allows for the ledger's growth.
-		for short := (size-goal)*max(pass/2, 1) + goal/50; n < len(foldable); {
-			round := rounds[foldable[n]]
-			if n++; !round[0].isDigest() {
-				if short -= in.Tokens(round...); round[0].opensTurn() {
-					short += min(in.Tokens(round...), longEntry/4) // The ledger keeps the user's words.
-				}
-				if short <= 0 {
-					break
-				}
-			}
-		}
-		out = fold(in, rounds, foldable[:n])
-		size = in.Size(out)
-	}
-	if size >= in.Size(in.Messages) {
+	tail := f.tail(in, rounds, firstUnread(in, s.steps), goal-required)
+	stays, folded := s.takeDown(ctx, rounds, tail)
+	if len(folded) == 0 {
 		return Output{Messages: in.Messages}, nil
 	}
+
+	const seamTokens = 24 // the ledger's framing and the acknowledgement beside it
+	kept := in.Size(stays)
+	room := min(max(goal-kept, min(in.Limit/4, in.Target/2)), digestRoom(in)) - seamTokens
+	text := s.ledger.Fit(ledger.Room{Opening: s.opening(), Tokens: room, Count: in.Count, InView: s.inView})
 	outcome := Outcome{Fate: Folded, Reason: "among the oldest rounds"}
-	if !slices.ContainsFunc(out, func(m Message) bool { return m.isDigest() }) {
+	switch {
+	case text != "" && (!s.tookTask || ledger.HoldsTask(text)):
+		// Earlier requests go before the live one, which the model must not lose
+		// among them. Steps taken for the task read better after it.
+		at := 0
+		if s.task == 0 && !s.tookTask {
+			at = 1
+		}
+		stays = slices.Insert(stays, at, User(text))
+	case s.tookTask: // There may still be room for the task by itself.
+		stays = slices.Concat(keptTask(in), stays)
+		fallthrough
+	default:
 		outcome = Outcome{Fate: Dropped, Reason: "among the oldest rounds, with no room for a ledger"}
 	}
-	for _, r := range foldable[:n] {
-		in.Note(outcome, rounds[r]...)
-	}
-	return Output{Messages: out}, nil
+	in.Note(outcome, folded...)
+	return Output{Messages: stays, Warnings: s.warnings}, nil
 }
 
-// foldable returns the indexes of the rounds that may be folded.
-func (f Fold) foldable(in Input, rounds [][]Message) []int {
-	var found []int
-	responses := 0
+// tail returns the first of the newest rounds, which stay as they are. They share
+// the room with the ledger.
+func (f Fold) tail(in Input, rounds [][]Message, unread, room int) int {
+	const tailPercent, bytesPerToken, openingTokens = 15, 3, 120
+	older := openingTokens // the most that a ledger of the older rounds could take
+	for _, m := range in.Messages {
+		older += textBytes(m) / bytesPerToken
+	}
+	spent, responses, start := 0, 0, len(in.Messages)
 	for r, round := range slices.Backward(rounds) {
-		spared := f.SkipActive && !round[0].isDigest() && (responses < recentTurns || holdsBulk(in, round))
-		if !spared && !in.Required(round[0]) && r < len(rounds)-1 {
-			found = append(found, r)
+		start -= len(round)
+		for _, m := range round {
+			older -= textBytes(m) / bytesPerToken
 		}
-		if round[0].Role == RoleAssistant && !round[0].isFiller() {
+		recent := responses < recentResponses
+		if round[0].Role == RoleAssistant {
 			responses++
 		}
-	}
-	slices.Reverse(found)
-	return found
-}
-
-func holdsBulk(in Input, round []Message) bool {
-	for i := range round {
-		for j := range round[i].Blocks {
-			if b := &round[i].Blocks[j]; evictable(&round[i], b, false) && blockTokens(in, b) >= 3*bulk(in) {
-				return true
-			}
+		if in.Required(round[0]) || r == len(rounds)-1 {
+			continue
+		}
+		spent += in.Tokens(round...)
+		share := room * tailPercent / 100
+		switch {
+		case recent && f.SkipActive:
+			share = math.MaxInt
+		case start+len(round) > unread:
+			share = room * 2 / 3
+		case recent:
+			share = room / 3
+		}
+		if isDigest(in, round[0]) || spent > max(share, room-older) {
+			return r + 1
 		}
 	}
-	return false
+	return 0
 }
 
-// fold returns the rounds with a ledger in place of the chosen ones.
-func fold(in Input, rounds [][]Message, chosen []int) []Message {
-	var s scribe
-	var stays []Message
-	task, request := in.Task(), in.Request()
-	start, afterRequest, midRequest, overtakes := 0, 0, false, false
+func textBytes(m Message) int {
+	const labelBytes = 30
+	n := 0
+	for i := range m.Blocks {
+		n += labelBytes + len(m.Blocks[i].Text) + len(m.Blocks[i].Arguments)
+	}
+	return n
+}
+
+// A scribe takes down rounds as the entries of a ledger.
+type scribe struct {
+	in     Input
+	hooks  Evict
+	steps  map[spot]*step
+	bulk   map[spot]bulky // only if there is a hook to tell
+	task   int
+	room   int    // tokens
+	recall string // the tool that follows a reference, if the model has it
+
+	ledger   ledger.Ledger
+	inView   []ledger.Entry
+	entries  []ledger.Entry // of one round
+	warnings []string
+
+	tookTask   bool
+	midRequest bool // steps were folded that came after a request which stays
+	overtakes  bool // and after tool output which stays
+}
+
+func newScribe(in Input, hooks Evict, room int) *scribe {
+	s := &scribe{in: in, hooks: hooks, steps: stepsOf(in), task: in.Task(), room: room}
+	if name := in.ToolNames.Tools()[0].Name; slices.ContainsFunc(in.Tools, func(t Tool) bool { return t.Name == name }) {
+		s.recall = name
+	}
+	if hooks.Active != nil || hooks.Route != nil {
+		s.bulk = map[spot]bulky{}
+		for _, c := range hooks.survey(in) {
+			s.bulk[c.spot] = c
+		}
+	}
+	return s
+}
+
+// opening returns the ledger's first line.
+func (s *scribe) opening() string {
+	remarks := ""
+	if s.midRequest {
+		remarks += " It also covers the first steps taken for the user's current request."
+	}
+	if s.overtakes {
+		remarks += " The first tool output below is older than its last steps."
+	}
+	if s.recall != "" {
+		remarks += ledger.Hint(s.recall)
+	}
+	return ledger.Opening(marker.DigestRef(s.in.Digest("").Blocks[0].Text), remarks)
+}
+
+// takeDown takes down the rounds before the tail, and returns the messages that
+// stay and those that go.
+func (s *scribe) takeDown(ctx context.Context, rounds [][]Message, tail int) (stays, folded []Message) {
+	start := 0
 	for r, round := range rounds {
-		if len(chosen) > 0 && chosen[0] == r {
-			s.round(round, task-start)
-			chosen = chosen[1:]
-			midRequest = midRequest || request >= 0 && start > request
-			overtakes = overtakes || anyHas(stays, BlockToolResult)
-		} else if stays = append(stays, round...); start == request && len(stays) == 1 {
-			afterRequest = 1
+		switch {
+		case r >= tail:
+			s.inView = append(s.inView, s.read(ctx, start, round, false)...)
+			stays = append(stays, round...)
+		case s.in.Required(round[0]):
+			stays = append(stays, s.hold(ctx, start, round)...)
+		default:
+			s.fold(ctx, start, round)
+			folded = append(folded, round...)
 		}
 		start += len(round)
 	}
-	const frame = 80 // about the tokens of the ledger's opening and its seam
-	most, ref := digestRoom(in), rangeRef(in.Messages)
-	for room := min(in.Limit*2/5, most) - frame; room >= 0 && ref != ""; room -= room/8 + 8 {
-		l := s.ledger(in, room, stays)
-		l.ref, l.midRequest, l.overtakes = ref, midRequest, overtakes && len(l.files) > 0
-		m := User(l.text(in.Tools))
-		if s.task() != nil && !m.holdsTask() {
-			break
-		}
-		if in.Size([]Message{m})-in.Size(nil) > most {
-			continue
-		}
-		// Earlier requests go before the live one, which the model must not lose
-		// among them. Steps taken for it alone read better after it.
-		if slices.ContainsFunc(l.entries, func(e ledgerEntry) bool { return e.kind != entryNoted && e.kind != entryOutput }) {
-			afterRequest = 0
-		}
-		return slices.Insert(stays, afterRequest, m)
-	}
-	// With no room for a ledger, there may still be some for the task by itself.
-	if s.task() != nil {
-		return slices.Concat(keptTask(in), stays)
-	}
-	return stays
+	return stays, folded
 }
+
+func (s *scribe) fold(ctx context.Context, start int, round []Message) {
+	if m := round[0]; isDigest(s.in, m) && s.ledger.Merge(m.Blocks[0].Text, s.in.Tokens(m)) {
+		return
+	}
+	entries := s.read(ctx, start, round, true)
+	said := firstOfUser(entries)
+	if !wasMoved(round) {
+		s.ledger.Add(entries[:said]...)
+	}
+	s.ledger.Add(entries[said:]...)
+	s.tookTask = s.tookTask || start <= s.task && s.task < start+len(round)
+}
+
+func firstOfUser(entries []ledger.Entry) int {
+	if i := slices.IndexFunc(entries, func(e ledger.Entry) bool { return e.Kind == ledger.User }); i >= 0 {
+		return i
+	}
+	return len(entries)
+}
+
+// movedNote is the pointer for a result that had to stay behind a newer ledger.
+const movedNote = "this call is older than the ledger's last steps, so its output was folded into the ledger."
+
+func wasMoved(round []Message) bool {
+	return slices.ContainsFunc(round, func(m Message) bool {
+		return slices.ContainsFunc(m.Blocks, func(b Block) bool {
+			pointer, ours := standInOf(&b)
+			return ours && strings.HasPrefix(pointer.Note, movedNote)
+		})
+	})
+}
+
+// hold deals with a round that is required, and older than some that go. The
+// ledger marks its place in time, and takes over its output, which would
+// otherwise pass for current. It returns what stays of the round.
+func (s *scribe) hold(ctx context.Context, start int, round []Message) []Message {
+	moved := wasMoved(round)
+	pointers, moves := s.pointTo(round)
+	entries := s.read(ctx, start, round, moves && !moved)
+	said := firstOfUser(entries)
+	switch {
+	case moved:
+	case moves:
+		s.ledger.Add(entries[:said]...)
+		s.in.Note(Outcome{Fate: Evicted, Reason: "older than the ledger", Destination: ToHistory}, pointers...)
+		round = pointers
+	default:
+		s.inView = append(s.inView, entries[:said]...)
+		s.overtakes = s.overtakes || slices.ContainsFunc(round, func(m Message) bool { return holds(m, BlockToolResult) })
+	}
+	if said < len(entries) && start+s.task > 0 {
+		const openingBytes = 60
+		words := entries[said].Said
+		opening := ledger.Quote(clip.Line(words.String(), openingBytes), words.Ref, true)
+		s.ledger.Add(ledger.Entry{Kind: ledger.Request, Said: opening})
+		s.midRequest = true
+	}
+	s.inView = append(s.inView, entries[said:]...)
+	return round
+}
+
+// pointTo returns the round with pointers to the ledger for its results, if it
+// has results and all of them may go.
+func (s *scribe) pointTo(round []Message) (pointers []Message, ok bool) {
+	pointers = slices.Clone(round)
+	for i := range pointers {
+		m := &pointers[i]
+		m.Blocks = slices.Clone(m.Blocks)
+		for j, b := range m.Blocks {
+			if b.Kind != BlockToolResult {
+				continue
+			}
+			m.Blocks[j], ok = s.in.Evict(b, movedNote)
+			if !ok || b.Open {
+				return nil, false
+			}
+		}
+	}
+	return pointers, ok
+}
+
+// read returns the entries of a round that opens at message start. They are good
+// until the next read. Leaving says that they are to be written.
+func (s *scribe) read(ctx context.Context, start int, round []Message, leaving bool) []ledger.Entry {
+	s.entries = s.entries[:0]
+	var unanswered []*step // for each entry
+	for i, m := range round {
+		for j := range m.Blocks {
+			b, at := &m.Blocks[j], spot{start + i, j}
+			e, st := ledger.Entry{Name: m.Name, Important: m.Important}, s.steps[at]
+			source := s.in.Source(m, *b)
+			switch {
+			case st != nil && b.Kind == BlockToolResult:
+				k := slices.Index(unanswered, st)
+				if k < 0 { // Its call was made in an earlier round.
+					k, s.entries, unanswered = len(s.entries), append(s.entries, s.call(st, false)), append(unanswered, st)
+				}
+				s.answer(&s.entries[k], b, st, m.Important, leaving)
+				s.tell(ctx, &s.entries[k], at, leaving)
+				unanswered[k] = nil
+				continue
+			case b.Kind == BlockToolCall:
+				if st == nil {
+					open := stepOf(s.in, b)
+					st = &open
+				}
+				e = s.call(st, m.Important)
+				s.tell(ctx, &e, at, leaving)
+			case source == SourceUser && b.Kind == BlockMedia:
+				ev := s.in.Eviction(*b, Block{})
+				e.Kind, e.Said = ledger.User, ledger.Verbatim(s.in.Shorten(ev, 0).Text, ev.Ref)
+				s.tell(ctx, &e, at, leaving)
+			case source == SourceFiller || source == SourcePassages || strings.TrimSpace(b.Text) == "":
+				continue
+			case source == SourceUser && b.Kind == BlockText:
+				e.Kind, e.Said, e.Task = ledger.User, ledger.Verbatim(b.Text, b.Ref()), start+i == s.task
+			case source == SourceTool || b.Kind == BlockOpaque:
+				e.Kind, e.Name, e.Output = ledger.Call, b.Name, ledger.Quote(s.in.Excerpt(*b, Block{}, s.room), "", false)
+			case source == SourceDigest:
+				_, summary, _ := strings.Cut(b.Text, "\n")
+				e.Kind, e.Important, e.Said = ledger.Summary, false, ledger.Quote(summary, "", false)
+			default:
+				e.Kind, e.Said = speakerKind(m.Role, b.Kind), ledger.Quote(excerpt.Redact(b.Text), "", false)
+				e.Important = e.Important && e.Kind != ledger.Thought
+			}
+			s.entries, unanswered = append(s.entries, e), append(unanswered, st)
+		}
+	}
+	return s.entries
+}
+
+func speakerKind(role Role, kind BlockKind) ledger.Kind {
+	switch {
+	case kind == BlockThinking:
+		return ledger.Thought
+	case role == RoleAssistant:
+		return ledger.Assistant
+	case role == RoleSystem:
+		return ledger.System
+	}
+	return ledger.Notice
+}
+
+// call returns the entry of a call, without its output.
+func (s *scribe) call(st *step, important bool) ledger.Entry {
+	call := *st.call
+	call.Arguments = st.arguments
+	e := ledger.Entry{Kind: ledger.Call, Name: st.tool, Role: st.role, Important: important || s.hooks.exempts(st)}
+	e.Said = s.quote(st.call, s.in.Excerpt(call, call, math.MaxInt), false)
+	return e
+}
+
+// answer adds a result to the entry of its call.
+func (s *scribe) answer(e *ledger.Entry, b *Block, st *step, important, leaving bool) {
+	e.Failed, e.Important = b.IsError, e.Important || important
+	standIn, ours := standInOf(b)
+	text, maxBytes := b.Text, s.room // A byte for each token: about a quarter of the ledger.
+	switch {
+	case !leaving:
+		e.Output = ledger.Quote(text, "", false)
+		return
+	case ours && !standIn.Excerpt:
+		e.Output = s.quote(b, excerpt.Gap+" "+standIn.Note, true)
+		return
+	case e.Important || st.role != toolcall.Ordinary:
+		maxBytes = math.MaxInt
+	case len(text) > leastJSONBytes && !ours && strings.ContainsAny(text[:1], "{["):
+		maxBytes = min(maxBytes, len(text)-1) // An excerpt has a line for each record.
+	}
+	text = s.in.Excerpt(*b, *st.call, maxBytes)
+	if len(b.Content) > 0 {
+		text += "\n" + excerpt.Gap + " " + s.in.Eviction(Block{Kind: b.Kind, Content: b.Content}, Block{}).Pointer
+	}
+	e.Output = s.quote(b, text, ours || len(b.Content) > 0 || len(b.Text) > maxBytes)
+	if ours {
+		e.Note, _, _ = strings.Cut(standIn.Note, "To read it, call ")
+	}
+}
+
+const leastJSONBytes = 400
+
+// quote returns text that was made from a block. It has a reference if the model
+// can follow one, and the block is long enough to lose a part.
+func (s *scribe) quote(b *Block, text string, partial bool) ledger.Text {
+	const shortBytes = 200
+	if s.recall != "" && (partial || len(text) > shortBytes) {
+		return ledger.Quote(text, b.Ref(), partial)
+	}
+	return ledger.Quote(text, "", partial)
+}
+
+// tell offers a bulky block to the host's hooks, and notes their answers in its entry.
+func (s *scribe) tell(ctx context.Context, e *ledger.Entry, at spot, leaving bool) {
+	c, ok := s.bulk[at]
+	if !ok || !leaving {
+		return
+	}
+	e.InUse = e.InUse || c.active && s.hooks.Active != nil
+	ev, err := s.hooks.route(ctx, s.in, c)
+	if err != nil {
+		s.warnings, s.hooks.Route = append(s.warnings, err.Error()), nil
+	} else if s.hooks.Route != nil && ev.Pointer != c.eviction(s.in).Pointer {
+		e.Note = ev.Pointer
+	}
+}
+
+// aim returns the size to work towards. That is the target, unless what is
+// required takes much of it: one large result must not sweep away all else, and
+// a long request must still leave room to grow before the next cut.
+func aim(in Input) int {
+	const restPercent = 85
+	required := in.Size(nil)
+	rest := min(in.Target*restPercent/100, max(in.Limit-required, in.Limit/4), headroom(in, BlockToolResult)/2)
+	return max(in.Target, required+rest)
+}
+
+// digestRoom returns the most that a ledger or a summary may add to what is
+// required. For a quarter of the limit, even the newest request is clipped: the
+// task and the standing rules would otherwise be lost for good.
+func digestRoom(in Input) int {
+	return max(headroom(in, BlockToolResult), min(in.Limit/4, headroom(in, BlockToolResult, BlockToolCall, BlockText)))
+}
+
+// headroom returns the tokens that would be left within the limit if the
+// required blocks of these kinds were clipped.
+func headroom(in Input, kinds ...BlockKind) int {
+	const clippedTokens = 160 // that such a block keeps
+	room := in.Limit - in.Size(nil)
+	for _, m := range in.Messages {
+		for _, b := range m.Blocks {
+			if in.Required(m) && b.Signature == "" && !b.Sealed && slices.Contains(kinds, b.Kind) {
+				room += max(in.BlockTokens(b)-clippedTokens, 0)
+			}
+		}
+	}
+	return max(room, 0)
+}
+
+// These stay only until compaction.go calls ledger.Essentials itself.
+
+type ledgerEntry struct{}
+
+func (ledgerEntry) flagged() bool { return true }
+
+type essentialLedger struct {
+	entries             []ledgerEntry
+	files, calls, names []string
+	kept                string
+}
+
+func (l *essentialLedger) text([]Tool) string { return l.kept }
+
+func parseLedger(m *Message) (*essentialLedger, bool) {
+	kept := ledger.Essentials(m.Text())
+	return &essentialLedger{entries: make([]ledgerEntry, 1), kept: kept}, kept != "" && m.Role == RoleUser
+}
+
+func quoted(text string) string { return quote.Lines(text) }

@@ -3,12 +3,17 @@
 package winnow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
+	"strings"
 
 	"github.com/winnow/winnow/internal/args"
 	"github.com/winnow/winnow/internal/clip"
+	"github.com/winnow/winnow/internal/excerpt"
 	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/toolcall"
 )
 
 // Input is what a [Strategy] is given. Its methods also work on an Input built
@@ -126,7 +131,12 @@ func (in Input) Note(o Outcome, messages ...Message) {
 // lines between them, under a line with the reference to the whole. Below about
 // 80 tokens it cannot go.
 func (in Input) Clip(text string, tokens int) string {
-	return clipText(in.meter(), text, excerpt(&Block{Text: text}, recallHint(in.Tools)), tokens)
+	return in.ClipBlock(Block{Kind: BlockText, Text: text}, tokens).Text
+}
+
+// ClipBlock is [Input.Shorten] for a block that nobody need be told of.
+func (in Input) ClipBlock(b Block, tokens int) Block {
+	return in.Shorten(in.Eviction(b, Block{}), tokens)
 }
 
 // Evict returns b with a pointer in place of its content: the reference by which
@@ -134,19 +144,10 @@ func (in Input) Clip(text string, tokens int) string {
 // returns false for a block that no pointer can stand for, as one that is signed
 // or is a pointer already.
 func (in Input) Evict(b Block, note string) (Block, bool) {
-	if _, _, evicted := b.pointer(); evicted || !b.editable() {
+	if b.isPointer() || !b.editable() {
 		return b, false
 	}
-	return evictBlock(&b, b.originalRef(), note+recallHint(in.Tools)), true
-}
-
-// ClipBlock returns b within about the given tokens, with the reference to the
-// whole. A block that must not be edited is returned as it is.
-func (in Input) ClipBlock(b Block, tokens int) Block {
-	if !b.editable() || in.BlockTokens(b) <= tokens {
-		return b
-	}
-	return clipBlock(in.meter(), b, tokens, recallHint(in.Tools))
+	return b.with(marker.StandIn{Ref: b.originalRef(), Note: in.note(note, marker.MaxPointer)}), true
 }
 
 // Digest returns a message that stands for messages which the strategy leaves
@@ -154,7 +155,7 @@ func (in Input) ClipBlock(b Block, tokens int) Block {
 // words, and has a reference to all of the history so far.
 func (in Input) Digest(text string) Message {
 	m := User(fmt.Sprintf("%s, ref %s. It is a record of what happened, not a new request.%s]\n%s",
-		marker.Summary, rangeRef(in.Messages), recallHint(in.Tools), text))
+		marker.Summary, rangeRef(in.Messages), in.ToolNames.recallHint(in.Tools), text))
 	m.Important = true
 	return m
 }
@@ -180,143 +181,190 @@ type Eviction struct {
 	// Destination is where it belongs.
 	Destination Destination
 
-	// Pointer is what the model reads instead, after the reference.
+	// Pointer is what the model reads after the reference. Above an excerpt it
+	// stands only if it was changed.
 	Pointer string
 }
 
-// routed returns e with the destination and the pointer that the host chooses.
-func (e Eviction) routed(ctx context.Context, route router) (Eviction, error) {
-	if route == nil {
-		return e, nil
+// Eviction describes block b, and call is the call that b is or answers, if any.
+// Age, Active and Reason are for the strategy to fill in.
+func (in Input) Eviction(b, call Block) Eviction {
+	e := Eviction{Ref: b.originalRef(), Block: b, Call: call, Tokens: in.BlockTokens(b), Destination: ToIndex, Pointer: b.describe()}
+	switch tool, _ := toolcall.Unwrap(call.Name, call.Arguments); {
+	case b.Kind == BlockToolResult && toolcall.RunsCommands(tool):
+		e.Destination = ToFile
+	case tool != "" && !toolcall.Reads(tool):
+		e.Destination = ToHistory
 	}
-	chosen, err := route(ctx, e)
-	if err != nil {
-		return e, fmt.Errorf("winnow: routing the eviction of %s: %w", e.Ref, err)
-	}
-	e.Destination, e.Pointer = chosen.Destination, chosen.Pointer
-	return e, nil
+	return e
 }
 
-type router = func(context.Context, Eviction) (Eviction, error)
-
-// evictBlock returns b with a pointer in place of its content.
-func evictBlock(b *Block, ref, note string) Block {
-	pointer := marker.Pointer(ref, clip.Head(note, marker.MaxPointer-64))
-	switch out := *b; b.Kind {
-	case BlockToolCall:
-		kept, _ := splitArguments(b)
-		out.Arguments = args.Replace(b.Arguments, kept, pointer)
-		return out
-	case BlockMedia:
-		return Block{Kind: BlockText, Text: pointer, Cache: b.Cache}
-	default:
-		out.Text, out.Content = pointer, nil
-		return out
-	}
-}
-
-// leastClip is about the tokens of a clipped text's notes and a few words.
+// leastClip is about the tokens of an excerpt's header and a few words.
 const leastClip = 80
 
-const reasonTooLarge = "too large to keep whole"
-
-// excerpt returns the text of b as an excerpt that has yet to be shortened.
-func excerpt(b *Block, hint string) marker.Clipped {
-	if c, again := marker.ParseClipped(b.Text); again {
-		return c
+// Shorten returns e.Block within about the given tokens, under the reference to
+// the whole. Text keeps its start and its end. A result or a call keeps an
+// [Input.Excerpt] or, with fewer than about 80 tokens, a pointer. Media go. A
+// block that fits, or must not be edited, is returned as it is.
+func (in Input) Shorten(e Eviction, tokens int) Block {
+	b := e.Block
+	if !b.editable() || e.Tokens <= tokens || b.isPointer() && b.Kind != BlockText && e.Tokens <= 2*leastClip {
+		return b
 	}
-	return marker.Clipped{Ref: b.ref(), Size: len(b.Text), Hint: hint, Body: b.Text}
-}
-
-// clipText returns text, or if that is over the given tokens, the excerpt c of
-// it shortened to them, or as near as it can be.
-func clipText(m *meter, text string, c marker.Clipped, tokens int) string {
-	have := m.text(text)
-	if have <= max(tokens, leastClip) {
-		return text
+	whole, note := b.asExcerpt(e.Ref), ""
+	if e.Pointer != b.describe() {
+		note = e.Pointer
+	} else if whole.Checked {
+		note = strings.TrimSuffix(whole.Note, strings.TrimSpace(in.ToolNames.recallHint(in.Tools)))
 	}
-	const notes, leastBytes = 50, 48
-	body := c.Body
-	keep := int(float64(len(body)) * float64(tokens-notes) / float64(have))
-	for {
+	bare, kept := b, note
+	bare.Text = ""
+	if len(b.Content) > 0 && in.BlockTokens(bare)+min(in.Count(b.Text), leastClip) > tokens { // Images cannot be shortened.
+		note, b.Content = note+" There was no room for "+describeAttached(b.Content)+".", nil
+	}
+	pointer := func() Block {
+		if e.Pointer == e.Block.describe() {
+			e.Pointer = strings.TrimSpace(e.Pointer+" "+kept) + quoteEnds(whole.Body)
+		}
+		return b.with(marker.StandIn{Ref: e.Ref, Note: in.note(e.Pointer, marker.MaxPointer)})
+	}
+	if b.Kind == BlockMedia || b.Kind != BlockText && (tokens < leastClip || whole.Body == "") {
+		return pointer()
+	}
+
+	const leastBytes, headerTokens, maxNoteBytes = 48, 40, 900
+	short := marker.StandIn{Ref: e.Ref, Note: in.note(note, maxNoteBytes), Excerpt: true, Size: whole.Size}
+	for keep := len(whole.Body) * max(tokens-headerTokens, 0) / e.Tokens; ; {
 		keep = max(keep, leastBytes)
-		c.Body = clip.Middle(body, keep, c.Size)
-		got := m.text(c.String())
-		if got >= have && keep == leastBytes {
-			return text
+		if b.Kind == BlockText {
+			short.Body = clip.Middle(whole.Body, keep, whole.Size)
+		} else {
+			short.Body = in.excerpt(e.Block, e.Call, whole, keep)
 		}
-		if got <= tokens || keep == leastBytes {
-			return c.String()
+		out := b.with(short)
+		switch got := in.BlockTokens(out); {
+		case got <= tokens:
+			return out
+		case keep > leastBytes:
+			keep = min(keep, len(short.Body))*tokens/got - keep/50 - 1
+		case b.Kind != BlockText:
+			return pointer()
+		case got < e.Tokens:
+			return out
+		default:
+			return b
 		}
-		keep = int(float64(keep)*float64(tokens)/float64(got)) - keep/50 - 1
 	}
 }
 
-// clipBlock returns b within about the given tokens. The hint says how to get
-// the whole of it.
-func clipBlock(m *meter, b Block, tokens int, hint string) Block {
-	_, _, evicted := b.pointer()
+// Excerpt returns at most maxBytes of a result's text or of a call's arguments:
+// the parts that say the most, by their shape and by what the conversation is
+// about, with … for the rest and with secrets masked. Call is the call that a
+// result answers, if known. [Options.Shrink] has the first word on a result.
+func (in Input) Excerpt(b, call Block, maxBytes int) string {
+	s, ok := b.standIn()
 	switch {
-	case evicted || tokens <= 0 && (b.Kind == BlockToolResult || b.Kind == BlockToolCall):
-		// With many parallel calls there may be room for no more than this.
-		note := "no room."
-		if _, failed := failure(&b); failed {
-			note = callFailed + `"no room to say how".`
-		}
-		return evictBlock(&b, b.originalRef(), note)
+	case !ok || !s.Checked || !s.Excerpt:
+		s = marker.StandIn{Body: cmp.Or(toolcall.Text(b.Arguments), b.Text)}
 	case b.Kind == BlockToolCall:
-		return evictBlock(&b, b.ref(), describeArguments(&b)+hint)
-	case b.Kind == BlockMedia:
-		return evictBlock(&b, b.ref(), mediaName(b.Media)+", too large for the budget."+hint)
+		short, _ := args.Split(b.Arguments)
+		s.Body = strings.TrimSpace(excerpt.Redact(toolcall.Text(args.Join(short))) + "\n" + s.Body)
 	}
-	c, have := excerpt(&b, hint), m.block(&b)
-	rest := have - m.text(b.Text)
-	if len(b.Content) > 0 && rest+min(have-rest, leastClip) > tokens {
-		// Images cannot be shortened, so they go.
-		c.Hint = fmt.Sprintf(" There was no room for %s.%s", attachments(b.Content), c.Hint)
-		b.Text, b.Content = c.String(), nil
-		rest = m.block(&b) - m.text(b.Text)
-	}
-	b.Text = clipText(m, b.Text, c, tokens-rest)
-	return b
+	return in.excerpt(b, call, s, maxBytes)
 }
+
+func (in Input) excerpt(b, call Block, whole marker.StandIn, maxBytes int) string {
+	var about *excerpt.Topic
+	if len(whole.Body) > maxBytes && in.cut != nil {
+		about = in.cut.about()
+		if shrink := in.cut.e.opts.Shrink; shrink != nil && b.Kind == BlockToolResult && !whole.Checked {
+			if text, ok := shrink(b, call, maxBytes); ok {
+				whole.Body = text
+			}
+		}
+	}
+	if whole.Checked {
+		return excerpt.Again(whole.Body, maxBytes, about)
+	}
+	return excerpt.Shrink(whole.Body, maxBytes, about)
+}
+
+// about returns the words of the newest dialogue and of the calls in it.
+func (c *cut) about() *excerpt.Topic {
+	const blockBytes, callBytes, totalBytes, userWeight = 2000, 200, 12_000, 2
+	if c.topic != nil {
+		return c.topic
+	}
+	c.topic = &excerpt.Topic{}
+	for i, left := len(c.msgs)-1, totalBytes; i >= 0; i-- {
+		m := &c.msgs[i]
+		for j := range m.Blocks {
+			b := &m.Blocks[j]
+			switch source := c.notices.source(m, b); {
+			case source == SourceUser && (left > 0 || i == c.request):
+				c.topic.Add(clip.Head(b.Text, blockBytes), userWeight)
+			case source == SourceModel && left > 0:
+				text := clip.Head(b.Text, blockBytes) + clip.Head(b.Arguments, callBytes)
+				c.topic.Add(text, 1)
+				left -= len(text)
+			}
+		}
+	}
+	return c.topic
+}
+
+// note returns a stand-in's note on one line, with the name of the recall tool.
+func (in Input) note(text string, maxBytes int) string {
+	const frameBytes = 200 // of the rest of a stand-in's first line
+	return strings.TrimSpace(clip.Line(text, maxBytes-frameBytes) + in.ToolNames.recallHint(in.Tools))
+}
+
+const reasonTooLarge = "too large to keep whole"
 
 // shorten returns a required block within about the given tokens, and tells the
 // plan's Route. call is the call that b answers, if any.
 func (c *cut) shorten(ctx context.Context, b, call *Block, tokens int) (Block, Outcome, error) {
-	m := c.e.meter
-	cand := candidate{block: b, call: call, tokens: m.block(b), reason: reasonTooLarge}
-	hint, outcome, err := cand.routeClip(ctx, c.e.plan.Route, c.e.opts.Tools)
-	if err != nil {
-		return *b, outcome, err
+	in := c.blockInput()
+	e, outcome := in.Eviction(*b, *cmp.Or(call, &Block{})), Outcome{Fate: Clipped, Reason: reasonTooLarge}
+	if s, _ := b.standIn(); c.e.plan.Route != nil && b.Kind == BlockToolResult && !s.Checked {
+		e.Reason = reasonTooLarge
+		routed, err := c.e.plan.Route(ctx, e)
+		if err != nil {
+			return *b, outcome, fmt.Errorf("winnow: routing the eviction of %s: %w", e.Ref, err)
+		}
+		e.Pointer, outcome.Destination = routed.Pointer, routed.Destination
 	}
-	short := clipBlock(m, *b, tokens, hint)
-	if m.block(&short) > tokens && short.Kind != BlockText {
-		short = clipBlock(m, *b, 0, hint)
+	short := in.Shorten(e, tokens)
+	if short.Kind != BlockText && in.BlockTokens(short) > tokens {
+		// With many parallel calls there may be room for no more than this.
+		short = b.with(marker.StandIn{Ref: e.Ref, Note: "no room."})
 	}
 	return short, outcome, nil
+}
+
+// blockInput returns an Input that is good for shortening blocks.
+func (c *cut) blockInput() Input {
+	return Input{Tools: c.e.opts.Tools, ToolNames: c.e.opts.ToolNames, cut: c}
 }
 
 // withoutMedia returns a media block as a pointer, and a result without its
 // attachments but with its text. The reference recalls the whole.
 func (c *cut) withoutMedia(b *Block) Block {
-	hint := recallHint(c.e.opts.Tools)
-	if b.Kind == BlockMedia {
-		return evictBlock(b, b.ref(), mediaName(b.Media)+" was here."+hint)
+	in, s := c.blockInput(), b.asExcerpt(b.originalRef())
+	if s.Body == "" {
+		return b.with(marker.StandIn{Ref: s.Ref, Note: in.note(b.describe(), marker.MaxPointer)})
 	}
-	if b.Text == "" {
-		return evictBlock(b, b.ref(), attachments(b.Content)+" was here."+hint)
-	}
-	short, text := *b, excerpt(b, hint)
-	text.Hint = fmt.Sprintf(" There was no room for %s.%s", attachments(b.Content), text.Hint)
-	short.Text, short.Content = text.String(), nil
-	return short
+	s.Note, s.Body = in.note("There was no room for "+describeAttached(b.Content)+".", marker.MaxPointer), in.Excerpt(*b, Block{}, math.MaxInt)
+	short := *b
+	short.Content = nil
+	return short.with(s)
 }
 
 // clipMessage returns the text of a message of very many text blocks as one
 // block of about the given tokens. The reference recalls the message.
 func (c *cut) clipMessage(m *Message, ref string, tokens int) Block {
-	text := m.Text()
-	whole := marker.Clipped{Ref: ref, Size: len(text), Hint: recallHint(c.e.opts.Tools), Body: text}
-	return Block{Kind: BlockText, Text: clipText(c.e.meter, text, whole, tokens)}
+	in := c.blockInput()
+	e := in.Eviction(Block{Kind: BlockText, Text: m.Text()}, Block{})
+	e.Ref = ref
+	return in.Shorten(e, tokens)
 }

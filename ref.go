@@ -4,14 +4,22 @@ package winnow
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"fmt"
 	"hash"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/winnow/winnow/internal/args"
+	"github.com/winnow/winnow/internal/clip"
+	"github.com/winnow/winnow/internal/excerpt"
+	"github.com/winnow/winnow/internal/ledger"
 	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/toolcall"
 )
 
 // Ref returns the reference by which an [Archive] finds the message. It derives
@@ -33,25 +41,178 @@ func (b *Block) ref() string {
 	return h.ref()
 }
 
-// originalRef is like ref, but for a pointer or a clipped text it returns the
-// reference to what that stands for.
+// A derived reference has two parts. Its last digits are those of some content's
+// reference, and its first tell apart the places where that content may be meant.
+const placeDigits = 4
+
+func derivedRef(place, content string) string { return place[:placeDigits] + content[placeDigits:] }
+
+func sameContent(a, b string) bool { return a[placeDigits:] == b[placeDigits:] }
+
+// originalRef is like ref, but for a pointer or an excerpt it returns the
+// reference to what that stands for. One with no check may be of version 1 or an
+// imitation, so its reference is one that finds either.
 func (b *Block) originalRef() string {
-	if ref, _, ok := b.pointer(); ok {
-		return ref
+	switch s, ok := b.standIn(); {
+	case !ok:
+		return b.ref()
+	case s.Checked:
+		return s.Ref
+	default:
+		return derivedRef(b.ref(), s.Ref)
 	}
-	if c, ok := marker.ParseClipped(b.Text); ok {
-		return c.Ref
-	}
-	return b.ref()
 }
 
-// pointer takes apart the pointer that stands for the block's content.
-func (b *Block) pointer() (ref, note string, ok bool) {
-	if b.Kind == BlockToolCall {
-		return args.Pointer(b.Arguments)
-	}
-	return marker.ParsePointer(b.Text)
+// standIn takes apart the pointer or the excerpt that stands for the block's content.
+func (b *Block) standIn() (marker.StandIn, bool) {
+	return marker.Parse(cmp.Or(args.StandIn(b.Arguments), b.Text), b.CallID)
 }
+
+// isPointer reports whether a pointer stands for the block's content.
+func (b *Block) isPointer() bool {
+	return len(b.Arguments) <= 2*marker.MaxPointer && marker.IsPointer(cmp.Or(args.StandIn(b.Arguments), b.Text))
+}
+
+// asExcerpt returns the block's content as an excerpt that has yet to be
+// shortened. Of a call, that is its long arguments.
+func (b *Block) asExcerpt(ref string) marker.StandIn {
+	if s, ok := b.standIn(); ok && s.Checked {
+		return s
+	}
+	text := b.Text
+	if b.Kind == BlockToolCall {
+		_, long := args.Split(b.Arguments)
+		text = toolcall.Text(args.Join(long))
+	}
+	return marker.StandIn{Ref: ref, Excerpt: true, Size: len(b.Text) + len(b.Arguments), Body: text}
+}
+
+// with returns the block with a stand-in in place of its content.
+func (b *Block) with(s marker.StandIn) Block {
+	out := *b
+	switch b.Kind {
+	case BlockToolCall:
+		short, _ := args.Split(b.Arguments)
+		out.Arguments = args.Replace(b.Arguments, short, s.Text(b.CallID))
+	case BlockMedia:
+		out = Block{Kind: BlockText, Text: s.Text(""), Cache: b.Cache}
+	default:
+		out.Text = s.Text(b.CallID)
+	}
+	if !s.Excerpt {
+		out.Content = nil
+	}
+	return out
+}
+
+// describe says what the block holds, for a pointer. It claims no outcome.
+func (b *Block) describe() string {
+	size := len(b.Text) + len(b.Arguments)
+	if s, ok := b.standIn(); ok && s.Checked && s.Excerpt {
+		size = s.Size
+	}
+	switch {
+	case b.Kind == BlockMedia:
+		return describeMedia(b.Media) + " was here."
+	case b.Kind == BlockToolCall:
+		return fmt.Sprintf("long arguments, sent in full (%d bytes) and removed afterwards.", size)
+	case b.isPassages():
+		return "passages retrieved for this message were here."
+	case len(b.Content) == 0:
+		return fmt.Sprintf("output of %d bytes.", size)
+	case size == 0:
+		return describeAttached(b.Content) + " was here."
+	}
+	return fmt.Sprintf("output of %d bytes and %s.", size, describeAttached(b.Content))
+}
+
+func describeAttached(content []Block) string {
+	if len(content) == 1 {
+		return describeMedia(content[0].Media)
+	}
+	return fmt.Sprint(len(content), " attachments")
+}
+
+func describeMedia(m *Media) string {
+	switch {
+	case m == nil:
+	case strings.HasPrefix(m.MIME, "image/"):
+		return "an image"
+	case strings.HasPrefix(m.MIME, "audio/"), strings.HasPrefix(m.MIME, "video/"):
+		return "a recording"
+	}
+	return "a document"
+}
+
+// quoteEnds quotes how a text began and ended, which is where it says how a call went.
+func quoteEnds(text string) string {
+	const quoteBytes = 70
+	text = strings.TrimSpace(excerpt.Redact(text))
+	switch {
+	case text == "":
+		return ""
+	case len(text) <= 2*quoteBytes:
+		return fmt.Sprintf(" It read %q.", clip.Line(text, len(text)))
+	}
+	end := clip.Tail(text, quoteBytes)
+	if _, lines, ok := strings.Cut(end, "\n"); ok {
+		end = lines
+	}
+	return fmt.Sprintf(" It began %q and ended %q.", clip.Line(text, quoteBytes), clip.Line(end, quoteBytes))
+}
+
+// lookUp returns the messages of a history that are behind a reference, if any.
+func lookUp(history []Message, ref string) []Message {
+	id, upTo := strings.CutPrefix(ref, marker.UpTo)
+	if !marker.IsRef(id) {
+		return nil
+	}
+	if upTo {
+		end := rangeEnd(history, id)
+		return history[:end:end]
+	}
+	var best []Message
+	bestMatch := noMatch
+	for i := len(history) - 1; i >= 0 && bestMatch < exactMatch; i-- {
+		m := history[i]
+		for j := range m.Blocks {
+			if match := m.Blocks[j].match(id); match > bestMatch {
+				best, bestMatch = []Message{{Role: m.Role, Blocks: m.Blocks[j : j+1 : j+1], ID: m.ID, Name: m.Name}}, match
+			}
+		}
+		if bestMatch < exactMatch && m.Ref() == id {
+			return history[i : i+1 : i+1]
+		}
+	}
+	return best
+}
+
+// How well a block answers to a reference.
+const (
+	noMatch      = iota
+	headerMatch  // it names the content, as an imitation did in version 1
+	contentMatch // it is the content that an excerpt of version 1 stood for
+	exactMatch
+)
+
+func (b *Block) match(id string) int {
+	own := b.ref()
+	s, standsIn := b.standIn()
+	switch {
+	case own == id, standsIn && !s.Checked && derivedRef(own, s.Ref) == id:
+		return exactMatch
+	case len(b.Content) > 0 && (&Block{Text: b.Text}).ref() == id: // Input.Clip knows only the text.
+		return exactMatch
+	case sameContent(own, id):
+		return contentMatch
+	case standsIn && s.Excerpt && sameContent(s.Ref, id):
+		return headerMatch
+	}
+	return noMatch
+}
+
+// pointer reports whether a pointer stands for the block's content.
+func (b *Block) pointer() (ref, note string, ok bool) { return "", "", b.isPointer() }
 
 // A hasher makes the hashes that are stored: references, and the keys of a
 // [State]. What it is fed, and in which order, must never change.
@@ -149,25 +310,58 @@ func (m *Message) isFiller() bool {
 type historyKey [16]byte
 
 // holdsTask reports whether m is a ledger that opens with the task.
-func (m *Message) holdsTask() bool {
-	if !m.isDigest() {
-		return false
-	}
-	_, entries, _ := strings.Cut(m.Blocks[0].Text, "\n")
-	return strings.HasPrefix(entries, "## The user's first message")
-}
+func (m *Message) holdsTask() bool { return m.isDigest() && ledger.HoldsTask(m.Blocks[0].Text) }
 
-// rangeRef returns the reference to all of the history so far, of which
-// messages is the view. It goes by the newest block, since a cut need not take
-// the oldest rounds first, and only a block's reference outlasts its clipping.
-func rangeRef(messages []Message) string {
-	for i := len(messages) - 1; i >= 0; i-- {
-		m := &messages[i]
-		for j := len(m.Blocks) - 1; j >= 0 && !m.isFiller(); j-- {
-			if b := &m.Blocks[j]; b.Text != marker.NoResult {
-				return marker.UpTo + b.originalRef()
+// landmarks yields the blocks that a view and its history have in common, newest
+// first.
+func landmarks(messages []Message) iter.Seq[*Block] {
+	return func(yield func(*Block) bool) {
+		for i := len(messages) - 1; i >= 0; i-- {
+			m := &messages[i]
+			for j := len(m.Blocks) - 1; j >= 0 && !m.isFiller() && !m.isDigest(); j-- {
+				b := &m.Blocks[j]
+				if b.Text != marker.NoResult && b.Kind != BlockThinking && !b.isPassages() && !yield(b) {
+					return
+				}
 			}
 		}
 	}
-	return ""
+}
+
+// rangeRef returns the reference to all of the history so far, of which
+// messages is the view. It goes by the newest block, since only a block's
+// reference outlasts its clipping. That block may be said again later, as "ok"
+// is, so those before it and their call ids say which one is meant.
+func rangeRef(messages []Message) string {
+	const blocks = 4
+	place, newest, n := newHasher(), "", 0
+	for b := range landmarks(messages) {
+		ref := b.originalRef()
+		place.text(b.CallID, ref[placeDigits:])
+		newest, n = cmp.Or(newest, ref), n+1
+		if n == blocks {
+			break
+		}
+	}
+	if newest == "" {
+		return ""
+	}
+	return marker.UpTo + derivedRef(place.ref(), newest)
+}
+
+// rangeEnd returns the length of the history that a reference of rangeRef's
+// stands for, or 0. If no place fits, as with one of version 1, it is the last
+// with that content, which recalls too much and never too little.
+func rangeEnd(history []Message, id string) int {
+	last := 0
+	for i := len(history) - 1; i >= 0; i-- {
+		if !slices.ContainsFunc(history[i].Blocks, func(b Block) bool { return sameContent(b.originalRef(), id) }) {
+			continue
+		}
+		if rangeRef(history[:i+1]) == marker.UpTo+id {
+			return i + 1
+		}
+		last = max(last, i+1)
+	}
+	return last
 }

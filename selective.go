@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/winnow/winnow/internal/names"
+	"github.com/winnow/winnow/internal/toolcall"
 )
 
 // Selective keeps what decides the rest of the work, each message with its
@@ -98,7 +98,7 @@ func (s Selective) important(in Input, m *Message) bool {
 	}
 	mutates, constraint := s.Mutates, s.Constraint
 	if mutates == nil {
-		mutates = func(call Block) bool { return !names.Reads(call.Name) }
+		mutates = func(call Block) bool { return !toolcall.Reads(call.Name) }
 	}
 	if constraint == nil {
 		constraint = statesRule

@@ -86,12 +86,12 @@ func leaves(value gjson.Result, depth int) iter.Seq[string] {
 	}
 }
 
-// Replace returns arguments that hold the kept fields and a pointer for the
-// rest. The pointer has a key of its own, because a model that imitates its
-// past calls would copy a shortened value. Free text becomes the pointer.
-func Replace(arguments string, kept []Field, pointer string) string {
+// Replace returns arguments that hold the kept fields and a stand-in for the
+// rest. That has a key of its own, because a model that imitates its past calls
+// would copy a shortened value. Free text becomes the stand-in.
+func Replace(arguments string, kept []Field, standIn string) string {
 	if !IsJSON(arguments) {
-		return pointer
+		return standIn
 	}
 	var s strings.Builder
 	s.WriteByte('{')
@@ -103,14 +103,42 @@ func Replace(arguments string, kept []Field, pointer string) string {
 	s.WriteString(`"` + marker.ArgumentsKey + `":`)
 	enc := json.NewEncoder(&s)
 	enc.SetEscapeHTML(false)
-	_ = enc.Encode(pointer) // A string and a Builder cannot fail.
+	_ = enc.Encode(standIn) // A string and a Builder cannot fail.
 	return strings.TrimSuffix(s.String(), "\n") + "}"
 }
 
-// Pointer returns the pointer that [Replace] left in arguments, if any.
-func Pointer(arguments string) (ref, note string, ok bool) {
-	if len(arguments) <= 2*marker.MaxPointer && strings.Contains(arguments, marker.ArgumentsKey) {
-		return marker.ParsePointer(gjson.Get(arguments, marker.ArgumentsKey).Str)
+// StandIn returns the text that [Replace] would have put in arguments. It is for
+// the caller to see whether that has the form of a stand-in.
+func StandIn(arguments string) string {
+	if !strings.HasPrefix(arguments, "[") && strings.Contains(arguments, `"`+marker.ArgumentsKey+`"`) {
+		return gjson.Get(arguments, marker.ArgumentsKey).Str
 	}
-	return marker.ParsePointer(arguments)
+	return arguments
+}
+
+// Split parts the short arguments, which say what a call was about and stay,
+// from the long ones.
+func Split(arguments string) (short, long []Field) {
+	const fieldBytes, totalBytes = 200, 600
+	room := totalBytes
+	for _, f := range Fields(arguments) {
+		if f.Key != "" && f.Size() <= min(room, fieldBytes) {
+			short, room = append(short, f), room-f.Size()
+		} else {
+			long = append(long, f)
+		}
+	}
+	return short, long
+}
+
+// Join returns the arguments that hold just these fields.
+func Join(fields []Field) string {
+	if len(fields) == 1 && fields[0].rawKey == "" {
+		return fields[0].Text
+	}
+	members := make([]string, len(fields))
+	for i, f := range fields {
+		members[i] = f.rawKey + ":" + f.rawValue
+	}
+	return "{" + strings.Join(members, ",") + "}"
 }

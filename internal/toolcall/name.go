@@ -1,14 +1,16 @@
-package names
+package toolcall
+
+// This file reads the name of a tool. Names are a hint, mostly in English.
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+
+	"github.com/winnow/winnow/internal/clip"
 )
 
 var (
-	word = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
-
 	// Some verbs are nouns too, as in "clear_list", so they do not count last.
 	readVerbs = strings.Fields("get search grep glob find fetch lookup describe recall ls cat stat inspect retrieve")
 	readNouns = strings.Fields("list read view show")
@@ -17,14 +19,22 @@ var (
 	commands = strings.Fields("bash sh shell terminal command cmd exec execute run powershell python ipython stdin")
 )
 
+const maxNameBytes = 128
+
 // words splits the name of a tool, less any namespace.
 func words(tool string) []string {
 	if i := strings.LastIndex(tool, "__"); i >= 0 {
 		tool = tool[i+2:]
 	}
-	ws := word.FindAllString(tool, 16)
-	for i, w := range ws {
-		ws[i] = strings.ToLower(w)
+	var ws []string
+	for word := range strings.FieldsFuncSeq(clip.Head(tool, maxNameBytes), func(r rune) bool { return !unicode.IsLetter(r) }) {
+		start := 0
+		for i := 1; i < len(word); i++ {
+			if unicode.IsUpper(rune(word[i])) && unicode.IsLower(rune(word[i-1])) {
+				ws, start = append(ws, strings.ToLower(word[start:i])), i
+			}
+		}
+		ws = append(ws, strings.ToLower(word[start:]))
 	}
 	return ws
 }
@@ -45,28 +55,4 @@ func Reads(tool string) bool {
 // RunsCommands reports whether a tool's name says that it runs commands or code.
 func RunsCommands(tool string) bool {
 	return !Reads(tool) && slices.ContainsFunc(words(tool), func(w string) bool { return slices.Contains(commands, w) })
-}
-
-var (
-	readers    = strings.Fields("cd ls cat head tail grep rg find wc nl pwd echo sort uniq tree which stat file diff cut")
-	gitReaders = strings.Fields("status diff log show grep blame")
-	inert      = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|'[^']*'|2>&1|2>/dev/null`)
-)
-
-// OnlyLooks reports whether a shell command is made of well-known programs that
-// read and change nothing. It is a guess, good for choosing what to mention.
-func OnlyLooks(command string) bool {
-	command = inert.ReplaceAllString(command, "")
-	if strings.ContainsAny(command, ">`") || strings.Contains(command, "$(") {
-		return false
-	}
-	for part := range strings.FieldsFuncSeq(command, func(r rune) bool { return strings.ContainsRune("&|;\n", r) }) {
-		argv := append(strings.Fields(part), "", "")
-		looks := slices.Contains(readers, argv[0]) || argv[0] == "" ||
-			argv[0] == "sed" && argv[1] == "-n" || argv[0] == "git" && slices.Contains(gitReaders, argv[1])
-		if !looks || slices.Contains(argv, "-delete") || slices.Contains(argv, "-exec") {
-			return false
-		}
-	}
-	return true
 }

@@ -1,0 +1,230 @@
+package ledger
+
+// This file says what a passage is worth: the words in it that nothing shown says
+// already, weighted by who said them, how long ago, and among how many others.
+//
+// Weights become whole numbers before any are added, so that every machine makes
+// the same choices.
+
+import (
+	"math"
+	"math/bits"
+	"strings"
+
+	"github.com/winnow/winnow/internal/toolcall"
+)
+
+// A voice is how much the words of some sort of text count.
+type voice struct {
+	weight float64
+
+	// The weight is divided by √2 after so many steps, which are calls and messages
+	// of the user's, and again in a text of so many bytes.
+	steps, bytes float64
+}
+
+var (
+	userVoice      = voice{weight: 8, steps: 40, bytes: 4000}
+	replyVoice     = voice{weight: 6, steps: 40, bytes: 4000} // the model's last words before the user's next
+	proseVoice     = voice{weight: 4, steps: 40, bytes: 4000} // its words between calls
+	callVoice      = voice{weight: 3, steps: 10, bytes: math.Inf(1)}
+	argumentsVoice = voice{weight: 2, steps: 10, bytes: 4000} // those after a call's first line
+	thoughtVoice   = voice{weight: 1.5, steps: 10, bytes: 4000}
+	outputVoice    = voice{weight: 1, steps: 10, bytes: 1000}
+	noticeVoice    = voice{weight: 0.5, steps: 10, bytes: 1000}
+)
+
+const (
+	// The first exchanges frame a whole conversation, so they count double for good.
+	openingExchanges, openingFactor = 3, 2
+
+	// The last sentence before a call mostly announces it.
+	announcementFactor = 0.3
+
+	// A word counts double if it is shaped like a name or a figure, and double again
+	// if the dialogue uses it.
+	nameFactor, topicFactor = 2, 2
+
+	weightUnit = 256
+)
+
+func (v voice) of(t Text, age int) float64 {
+	return v.weight / math.Sqrt((1+float64(age)/v.steps)*(1+float64(len(t.body))/v.bytes))
+}
+
+// weigh sets the weight of each passage.
+func (f *fitter) weigh() {
+	opening, age := f.openingEnd(), 0
+	for i := len(f.items) - 1; i >= 0; i-- {
+		it := &f.items[i]
+		said := f.passages[it.first:it.output]
+		v := f.voiceOf(i)
+		weight := v.of(it.Said, age)
+		if i < opening && (v == userVoice || v == replyVoice) {
+			weight = openingFactor * v.of(it.Said, 0)
+		}
+		setWeight(said, weight)
+		switch {
+		case it.Kind == Call:
+			setWeight(said[:min(len(said), 1)], callVoice.of(it.Said, age))
+			setWeight(f.passages[it.output:it.end], it.outputWeight(age))
+			age++
+		case it.Kind == User:
+			age++
+		case (it.Kind == Thought || it.Kind == Assistant && v == proseVoice) && !strings.HasSuffix(it.Said.body, gap):
+			setWeight(said[max(len(said)-1, 0):], weight*announcementFactor)
+		}
+	}
+}
+
+// openingEnd returns the first entry after the opening exchanges.
+func (f *fitter) openingEnd() int {
+	exchanges := 0
+	for i := range f.items {
+		if f.items[i].Kind == User {
+			exchanges++
+		}
+		if exchanges > openingExchanges {
+			return i
+		}
+	}
+	return len(f.items)
+}
+
+func (f *fitter) voiceOf(i int) voice {
+	switch f.items[i].Kind {
+	case User, Request, Summary:
+		return userVoice
+	case Call:
+		return argumentsVoice
+	case Thought:
+		return thoughtVoice
+	case Notice:
+		return noticeVoice
+	case Assistant:
+		if next := f.items[min(i+1, len(f.items)-1)]; !next.Gap && (next.Kind == User || next.Kind == Request) {
+			return replyVoice
+		}
+	}
+	return proseVoice
+}
+
+// outputWeight returns the weight of a call's output. Instructions do not fade,
+// and nor does a short answer to a question, whatever the tool.
+func (it *item) outputWeight(age int) float64 {
+	question, answer := it.Said.body, it.Output.body
+	answers := len(answer) <= verdictBytes && !strings.Contains(answer, gap) &&
+		(strings.HasSuffix(question, "?") || strings.HasSuffix(question, "？") || strings.Contains(question, "?, "))
+	if answers || it.Role == toolcall.AsksUser || it.Role == toolcall.Instructs {
+		return proseVoice.of(it.Output, 0)
+	}
+	return outputVoice.of(it.Output, age)
+}
+
+func setWeight(passages []passage, weight float64) {
+	for i := range passages {
+		passages[i].weight = uint16(max(weight*weightUnit, 1))
+	}
+}
+
+// markRepeats marks the lines that a later message of the user's has too, where
+// there are too many of them for chance. A message's first line is its own.
+func (f *fitter) markRepeats() {
+	const leastBytes = 200
+	later := map[string]bool{}
+	for i := len(f.items) - 1; i >= 0; i-- {
+		it := &f.items[i]
+		if it.Kind != User || len(it.Said.body) < leastBytes {
+			continue
+		}
+		bytes := 0
+		for k := it.first + 1; k < it.end; k++ {
+			if later[f.text(k)] {
+				bytes += len(f.text(k))
+			}
+		}
+		for k := it.first + 1; k < it.end && bytes >= leastBytes; k++ {
+			f.passages[k].repeated = later[f.text(k)]
+		}
+		for k := it.first; k < it.end; k++ {
+			later[f.text(k)] = true
+		}
+	}
+}
+
+// A word is what is known of all words with one slot in the fitter's table. The
+// table is large enough for few to share one, and those only blur a worth.
+type word struct {
+	shown uint16 // the greatest weight of a passage that shows it
+	topic bool   // the dialogue uses it, or the first line of a call
+}
+
+// findTopic makes the tables, and marks the words of the dialogue.
+func (f *fitter) findTopic() {
+	const hashBits, leastBits = 32, 12
+	size := max(bits.Len(uint(len(f.hashes)))+2, leastBits)
+	f.shift = hashBits - size
+	f.words, f.pairs = cleared(f.words, 1<<size), cleared(f.pairs, 1<<size)
+	for i := range f.items {
+		it := &f.items[i]
+		end := it.output
+		switch it.Kind {
+		case Thought, Notice, System:
+			continue
+		case Call:
+			end = min(end, it.first+1)
+		}
+		for k := it.first; k < end; k++ {
+			for _, hash := range f.hashes[f.passages[k].from:f.passages[k].to] {
+				f.words[f.slot(hash)].topic = true
+			}
+		}
+	}
+}
+
+func cleared[T any](s []T, n int) []T {
+	if cap(s) < n {
+		return make([]T, n)
+	}
+	clear(s[:n])
+	return s[:n]
+}
+
+func (f *fitter) slot(hash uint32) uint32 {
+	const goldenRatio = 0x9E3779B1
+	return (hash &^ isName * goldenRatio) >> f.shift
+}
+
+// pairSlot is slot for two words in a row. Old words in a new order say something new.
+func (f *fitter) pairSlot(before, hash uint32) uint32 {
+	const turn = 13
+	return f.slot(bits.RotateLeft32(before&^isName, turn) ^ hash)
+}
+
+// gain returns what a passage would add to what is shown. A word that a weightier
+// passage shows adds nothing.
+func (f *fitter) gain(p *passage) int64 {
+	var sum int64
+	var before uint32
+	for _, hash := range f.hashes[p.from:p.to] {
+		w, pair := f.words[f.slot(hash)], f.pairs[f.pairSlot(before, hash)]
+		fresh := int64(p.weight-min(p.weight, w.shown)) + int64(p.weight-min(p.weight, pair))
+		if hash&isName != 0 {
+			fresh *= nameFactor
+		}
+		if w.topic {
+			fresh *= topicFactor
+		}
+		sum, before = sum+fresh, hash
+	}
+	return sum
+}
+
+// show records that the model sees a passage.
+func (f *fitter) show(p *passage) {
+	var before uint32
+	for _, hash := range f.hashes[p.from:p.to] {
+		w, pair := &f.words[f.slot(hash)], &f.pairs[f.pairSlot(before, hash)]
+		w.shown, *pair, before = max(w.shown, p.weight), max(*pair, p.weight), hash
+	}
+}

@@ -1,0 +1,78 @@
+package toolcall
+
+// This file guesses what a call is for. It never reads a result, so no tool can
+// earn its output a better place by what it prints.
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/winnow/winnow/internal/args"
+	"github.com/winnow/winnow/internal/clip"
+)
+
+// Role is what a call is for, where that bears on how long it matters.
+type Role uint8
+
+// The roles.
+const (
+	Ordinary  Role = iota
+	AsksUser       // the result is the user's answer
+	Instructs      // the result holds for the rest of the request
+	Plans          // the arguments replace those of the last such call
+)
+
+// instructionFiles are those in which agents keep instructions.
+var instructionFiles = []string{"SKILL.md", "AGENTS.md", "CLAUDE.md", "GEMINI.md"}
+
+// Guess returns the role of a call, going by its tool's name and its arguments.
+func Guess(tool, arguments string) Role {
+	ws := words(tool)
+	has := func(these ...string) bool {
+		return slices.ContainsFunc(ws, func(w string) bool { return slices.Contains(these, w) })
+	}
+	switch {
+	case has("ask", "input") && has("user", "human", "followup", "clarification"):
+		return AsksUser
+	case isChecklist(arguments, has("todo", "todos", "plan", "tasks")):
+		return Plans
+	case has("skill", "instructions", "runbook") && !has("list", "search") && !has(writes...):
+		return Instructs
+	case len(arguments) <= shortBytes*2 && slices.ContainsFunc(instructionFiles, func(f string) bool { return strings.Contains(arguments, f) }) && Reads(tool):
+		return Instructs
+	}
+	return Ordinary
+}
+
+// isChecklist reports whether an argument is a list of steps, each with how far
+// it has got. Unless the tool is named for that, a step must be in progress.
+func isChecklist(arguments string, named bool) bool {
+	if named && strings.Contains(arguments, "[ ] ") {
+		return true
+	}
+	if !named && !strings.Contains(arguments, `"in_progress"`) || !args.IsJSON(arguments) {
+		return false
+	}
+	found := false
+	gjson.Parse(arguments).ForEach(func(_, value gjson.Result) bool {
+		found = value.IsArray() && value.Get("0.status").Exists()
+		return !found
+	})
+	return found
+}
+
+// Subjects returns what a text is about, as far as its start says: the names of
+// files, without their directories, and ids.
+func Subjects(text string) []string {
+	const mostBytes, leastBytes = 400, 4
+	var found []string
+	for word := range strings.FieldsFuncSeq(clip.Head(text, mostBytes), func(r rune) bool { return r <= ' ' || strings.ContainsRune("\"'`/\\,;:=()[]{}<>", r) }) {
+		word = strings.Trim(word, ".?!")
+		if len(word) >= leastBytes && strings.ContainsAny(word, ".0123456789") {
+			found = append(found, word)
+		}
+	}
+	return found
+}
