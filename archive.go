@@ -6,13 +6,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
 	"github.com/winnow/winnow/internal/args"
 	"github.com/winnow/winnow/internal/clip"
-	excerpts "github.com/winnow/winnow/internal/excerpt"
+	"github.com/winnow/winnow/internal/excerpt"
 	"github.com/winnow/winnow/internal/marker"
 	"github.com/winnow/winnow/internal/quote"
 	"github.com/winnow/winnow/internal/search"
@@ -198,8 +197,6 @@ func (n ToolNames) recallHint(tools []Tool) string {
 	return ""
 }
 
-func recallHint(tools []Tool) string { return ToolNames{}.recallHint(tools) }
-
 // Search returns what the search_history tool answers: the lines that best match
 // the query's words, each with the reference to what holds it. A query has no
 // syntax. Case, accents and the endings of English and of Languages do not matter.
@@ -293,7 +290,7 @@ const passagesOpening = marker.Passages + "Quoted from earlier in this conversat
 // the request that view ends on. at must not fall from one call to the next.
 func (r *recaller) passages(at int, view []Message, tokens int) string {
 	request := &view[len(view)-1]
-	need := search.Need{Room: tokens - r.count(passagesOpening), Count: r.count, Label: r.label, Mask: excerpts.Redact}
+	need := search.Need{Room: tokens - r.count(passagesOpening), Count: r.count, Label: r.label, Mask: excerpt.Redact}
 	for j := range request.Blocks {
 		if b := &request.Blocks[j]; b.Kind == BlockText && r.notices.source(request, b) == SourceUser {
 			need.Message += b.Text + "\n"
@@ -302,7 +299,7 @@ func (r *recaller) passages(at int, view []Message, tokens int) string {
 	if !r.index.MayRecall(need.Message) {
 		return ""
 	}
-	r.read(at, func(b *Block) string { return excerpts.Redact(b.readable()) })
+	r.read(at, func(b *Block) string { return excerpt.Redact(b.readable()) })
 	r.shown = r.shown[:0]
 	for i := range view {
 		for j := range view[i].Blocks {
@@ -335,7 +332,7 @@ func (r *recaller) label(text int) string {
 		label += ", from " + clip.Line(tool, maxNameBytes)
 	}
 	if call != nil {
-		label += fmt.Sprintf(" %q", clip.Line(excerpts.Redact(call.readable()), callBytes))
+		label += fmt.Sprintf(" %q", clip.Line(excerpt.Redact(call.readable()), callBytes))
 	}
 	return label + "; ref " + from.block.ref()
 }
@@ -355,27 +352,6 @@ func (b *Block) readable() string {
 // maxNameBytes bounds a tool's name in a label.
 const maxNameBytes = 64
 
-const (
-	labelUser      = "user"
-	labelAssistant = "assistant"
-	labelSummary   = "earlier summary"
-)
-
-// transcript yields who said what in messages, block by block, without thinking.
-func transcript(messages []Message) iter.Seq2[string, string] {
-	return func(yield func(label, text string) bool) {
-		for i := range messages {
-			m := &messages[i]
-			for j := range m.Blocks {
-				b := &m.Blocks[j]
-				if b.Kind != BlockThinking && !m.isFiller() && !yield(speaker(m, b), b.original()) {
-					return
-				}
-			}
-		}
-	}
-}
-
 // speaker says where a block came from.
 func speaker(m *Message, b *Block) string {
 	switch {
@@ -390,7 +366,7 @@ func speaker(m *Message, b *Block) string {
 	case b.Kind == BlockThinking:
 		return "assistant thinks"
 	case b.isDigest():
-		return labelSummary
+		return "earlier summary"
 	case b.isPassages():
 		return "retrieved passages"
 	}
@@ -417,10 +393,6 @@ func (b *Block) attached() []Block {
 	}
 	return b.Content
 }
-
-func transcriptEntry(label, text string) string { return quote.Entry(label, text) }
-
-func flagMarked(messages []Message) { ToolNames{}.flagMarked(messages) }
 
 // quoteReach is how many messages back a mark_important call can quote.
 const quoteReach = 500

@@ -317,7 +317,7 @@ func (c *cut) allowsEdit(i int, blocks []Block) bool {
 	loose := false // a block that is not fixed came since the last fixed one
 	for j := range blocks {
 		b := &blocks[j]
-		if _, _, pointer := b.pointer(); !fixed(b) || b.Kind == BlockText && pointer && i == c.request {
+		if !fixed(b) || b.Kind == BlockText && b.isPointer() && i == c.request {
 			if !validLoose(b, m.Role) {
 				return false
 			}

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/winnow/winnow/internal/flight"
+	"github.com/winnow/winnow/internal/ledger"
 	"github.com/winnow/winnow/internal/summary"
+	"github.com/winnow/winnow/internal/toolcall"
 )
 
 // Compaction replaces old rounds by a model's summary, before a verbatim tail.
@@ -394,16 +396,13 @@ func (s *compacting) part(goes []bool) (before, old, after []Message) {
 
 // essentials returns what must stay verbatim of m, if it is a ledger.
 func essentials(in Input, m *Message) []Message {
-	l, ok := parseLedger(m)
-	if !ok {
+	if !isDigest(in, *m) {
 		return nil
 	}
-	l.entries = slices.DeleteFunc(l.entries, func(e ledgerEntry) bool { return !e.flagged() })
-	l.files, l.calls, l.names = nil, nil, nil
-	if len(l.entries) == 0 {
-		return nil
+	if kept := ledger.Essentials(m.Text()); kept != "" {
+		return []Message{User(kept)}
 	}
-	return []Message{User(l.text(in.Tools))}
+	return nil
 }
 
 // order returns the order for what is wanted and not yet summarised.
@@ -456,7 +455,7 @@ func (s *compacting) describe(m Message, b Block, source Source, request bool) s
 	switch b.Kind {
 	case BlockToolCall:
 		d.Call, d.Tool, d.CallID, d.Text = true, b.Name, b.CallID, b.Arguments
-		d.AsksUser = s.in.ToolRoles[b.Name] == ToolAsksUser
+		d.AsksUser = stepOf(s.in, &b).role == toolcall.AsksUser
 	case BlockToolResult:
 		d.CallID, d.Failed = b.CallID, b.IsError
 	case BlockMedia:

@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	excerpts "github.com/winnow/winnow/internal/excerpt"
+	"github.com/winnow/winnow/internal/clip"
+	"github.com/winnow/winnow/internal/excerpt"
 )
 
 // A cut is one run of the strategy on a view.
@@ -18,7 +19,7 @@ type cut struct {
 	head view // what the provider has compacted away: it stays, and costs nothing
 	view      // what the strategy is given
 
-	topic    *excerpts.Topic // what the view is about; see cut.about
+	topic    *excerpt.Topic // what the view is about; see cut.about
 	notices  *notices
 	pairs    []pair
 	bounds   []int  // of the rounds
@@ -362,4 +363,28 @@ func (c *cut) requireThinking() {
 // to their own round alone.
 func (e *engine) keepsTurnThinking() bool {
 	return !e.rules.NoLoneThinking && !formats[e.opts.Format].roundThinking
+}
+
+// about returns the words of the newest dialogue and of the calls in it.
+func (c *cut) about() *excerpt.Topic {
+	const blockBytes, callBytes, totalBytes, userWeight = 2000, 200, 12_000, 2
+	if c.topic != nil {
+		return c.topic
+	}
+	c.topic = &excerpt.Topic{}
+	for i, left := len(c.msgs)-1, totalBytes; i >= 0; i-- {
+		m := &c.msgs[i]
+		for j := range m.Blocks {
+			b := &m.Blocks[j]
+			switch source := c.notices.source(m, b); {
+			case source == SourceUser && (left > 0 || i == c.request):
+				c.topic.Add(clip.Head(b.Text, blockBytes), userWeight)
+			case source == SourceModel && left > 0:
+				text := clip.Head(b.Text, blockBytes) + clip.Head(b.Arguments, callBytes)
+				c.topic.Add(text, 1)
+				left -= len(text)
+			}
+		}
+	}
+	return c.topic
 }

@@ -60,7 +60,7 @@ func (e Evict) Plan(Options) (Plan, error) {
 	if !(e.Spare >= 0 && e.Spare <= 1) {
 		return Plan{}, fmt.Errorf("winnow: Evict has Spare %v: want a share from 0 to 1", e.Spare)
 	}
-	p := shares(e.Trigger, e.Target, 0.8, 0.5)
+	p := shares(e.Trigger, e.Target, usualTrigger, usualTarget)
 	p.Route = e.Route
 	if e.Active == nil && e.Route == nil {
 		p.Key = fmt.Sprintf("winnow.Evict{%q %v %v}", e.Exempt, e.Spare, e.orNothing)

@@ -14,7 +14,6 @@ import (
 	"github.com/winnow/winnow/internal/excerpt"
 	"github.com/winnow/winnow/internal/ledger"
 	"github.com/winnow/winnow/internal/marker"
-	"github.com/winnow/winnow/internal/quote"
 	"github.com/winnow/winnow/internal/toolcall"
 )
 
@@ -40,7 +39,7 @@ type Fold struct {
 
 // Plan implements [Planner].
 func (f Fold) Plan(Options) (Plan, error) {
-	p, hooks := shares(f.Trigger, f.Target, 0.8, 0.5), cmp.Or(f.Evict, &Evict{})
+	p, hooks := shares(f.Trigger, f.Target, usualTrigger, usualTarget), cmp.Or(f.Evict, &Evict{})
 	p.Route = hooks.Route
 	if hooks.Active == nil && hooks.Route == nil {
 		p.Key = fmt.Sprintf("winnow.Fold{%v %q}", f.SkipActive, hooks.Exempt)
@@ -442,24 +441,3 @@ func headroom(in Input, kinds ...BlockKind) int {
 	}
 	return max(room, 0)
 }
-
-// These stay only until compaction.go calls ledger.Essentials itself.
-
-type ledgerEntry struct{}
-
-func (ledgerEntry) flagged() bool { return true }
-
-type essentialLedger struct {
-	entries             []ledgerEntry
-	files, calls, names []string
-	kept                string
-}
-
-func (l *essentialLedger) text([]Tool) string { return l.kept }
-
-func parseLedger(m *Message) (*essentialLedger, bool) {
-	kept := ledger.Essentials(m.Text())
-	return &essentialLedger{entries: make([]ledgerEntry, 1), kept: kept}, kept != "" && m.Role == RoleUser
-}
-
-func quoted(text string) string { return quote.Lines(text) }

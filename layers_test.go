@@ -24,11 +24,11 @@ var layers = []struct {
 	name  string
 	files string
 }{
-	{"messages", "doc.go message.go ref.go report.go"},
+	{"messages", "message.go ref.go report.go"},
 	{"rules", "rules.go pairs.go repair.go roles.go"},
 	{"counting", "options.go tokens.go state.go"},
-	{"engine", "strategy.go input.go engine.go replay.go cut.go assemble.go shrink.go archive.go record.go"},
-	{"strategies", "window.go selective.go evict.go fold.go auto.go compaction.go ledger.go ledger_fit.go ledger_write.go pointer.go pointer_names.go room.go summary.go verdict.go worth.go"},
+	{"engine", "strategy.go engine.go replay.go cut.go assemble.go shrink.go archive.go record.go"},
+	{"strategies", "window.go selective.go evict.go fold.go auto.go compaction.go"},
 }
 
 func layerOf(file string) int {
@@ -74,9 +74,6 @@ func checkRoot(t *testing.T) (*token.FileSet, *types.Package, *types.Info) {
 }
 
 func TestLayers(t *testing.T) {
-	if os.Getenv("WINNOW_LAYERS") == "" {
-		t.Skip("the strategies are being rewritten")
-	}
 	fset, pkg, info := checkRoot(t)
 	strategies := len(layers) - 1
 	var faults []string
@@ -109,9 +106,6 @@ func TestLayers(t *testing.T) {
 }
 
 func TestTheRootIsSmall(t *testing.T) {
-	if os.Getenv("WINNOW_LAYERS") == "" {
-		t.Skip("the strategies are being rewritten")
-	}
 	const maxSources, maxFiles, maxLines = 24, 38, 500
 	names, err := filepath.Glob("*.go")
 	require.NoError(t, err)

@@ -71,6 +71,10 @@ type Options struct {
 	// most a quarter of the window.
 	Reserve int
 
+	// BelowPriceStep lowers Window and Budget, if the model has a size of prompt
+	// above which every token costs more, so that no prompt passes it.
+	BelowPriceStep bool
+
 	// Tools are the tools that the request declares.
 	Tools []Tool
 
@@ -158,7 +162,7 @@ type Options struct {
 }
 
 // Resolved returns the options with Format, Window, Reserve and Rules filled
-// in from the model. It leaves Budget as it is, and Window too if no model is
+// in from the model. It sets no Budget, nor a Window if no model is
 // named. The error wraps [ErrUnknownModel] if the model's window is not known
 // and neither Window nor Budget is set.
 func (o Options) Resolved() (Options, error) {
@@ -168,8 +172,7 @@ func (o Options) Resolved() (Options, error) {
 	model := models.Lookup(o.Model)
 	r := o
 	r.Format = o.format(model)
-	// An Ollama server has a window of its own, whatever the model could take.
-	if r.Window == 0 && r.Format != FormatOllama {
+	if r.Window == 0 && !formats[r.Format].serversWindow {
 		r.Window = model.Window
 	}
 	if r.Window == 0 && r.Budget == 0 && r.Model != "" {
@@ -183,6 +186,9 @@ func (o Options) Resolved() (Options, error) {
 	}
 	if r.Budget == 0 && r.Window > 0 && r.Reserve >= r.Window {
 		return o, fmt.Errorf("winnow: a reserve of %d tokens leaves no room in a window of %d", r.Reserve, r.Window)
+	}
+	if o.BelowPriceStep && model.PriceStep > 0 {
+		r.Window, r.Budget = min(r.Window, model.PriceStep+r.Reserve), min(r.Budget, model.PriceStep)
 	}
 	rules := o.ProviderRules()
 	r.Rules = &rules

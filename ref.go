@@ -211,9 +211,6 @@ func (b *Block) match(id string) int {
 	return noMatch
 }
 
-// pointer reports whether a pointer stands for the block's content.
-func (b *Block) pointer() (ref, note string, ok bool) { return "", "", b.isPointer() }
-
 // A hasher makes the hashes that are stored: references, and the keys of a
 // [State]. What it is fed, and in which order, must never change.
 type hasher struct {

@@ -334,7 +334,7 @@ func wasCut(messages []Message) bool {
 			return true
 		}
 		for j := range m.Blocks {
-			if _, _, ok := m.Blocks[j].pointer(); ok {
+			if m.Blocks[j].isPointer() {
 				return true
 			}
 		}

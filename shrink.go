@@ -7,10 +7,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/winnow/winnow/internal/load"
+	"github.com/winnow/winnow/internal/marker"
 	"github.com/winnow/winnow/internal/media"
 	"github.com/winnow/winnow/internal/schedule"
 )
@@ -104,7 +106,7 @@ func (c *cut) thinRounds() {
 		})
 		note := fmt.Sprintf("no room for this result, nor for %d more calls that were made with this one and their results: ref %s has them all.", len(round)-most-1, all)
 		result := ed.block(last.result)
-		*result, _ = Input{cut: c, Tools: e.opts.Tools, ToolNames: e.opts.ToolNames}.Evict(*result, note)
+		*result, _ = c.blockInput().Evict(*result, note)
 		for _, p := range round[most:] {
 			leaving[p.call], leaving[p.result] = p != last, p != last
 		}
@@ -209,6 +211,56 @@ func (c *cut) clippable(v view, required []bool, results bool) (blocks []sizedBl
 	}
 	slices.SortStableFunc(blocks, func(a, b sizedBlock) int { return cmp.Compare(a.tokens, b.tokens) })
 	return blocks, total
+}
+
+const reasonTooLarge = "too large to keep whole"
+
+// shorten returns a required block within about the given tokens, and tells the
+// plan's Route. call is the call that b answers, if any.
+func (c *cut) shorten(ctx context.Context, b, call *Block, tokens int) (Block, Outcome, error) {
+	in := c.blockInput()
+	e, outcome := in.Eviction(*b, *cmp.Or(call, &Block{})), Outcome{Fate: Clipped, Reason: reasonTooLarge}
+	if s, _ := b.standIn(); c.e.plan.Route != nil && b.Kind == BlockToolResult && !s.Checked {
+		e.Reason = reasonTooLarge
+		routed, err := c.e.plan.Route(ctx, e)
+		if err != nil {
+			return *b, outcome, fmt.Errorf("winnow: routing the eviction of %s: %w", e.Ref, err)
+		}
+		e.Pointer, outcome.Destination = routed.Pointer, routed.Destination
+	}
+	short := in.Shorten(e, tokens)
+	if short.Kind != BlockText && in.BlockTokens(short) > tokens {
+		// With many parallel calls there may be room for no more than this.
+		short = b.with(marker.StandIn{Ref: e.Ref, Note: "no room."})
+	}
+	return short, outcome, nil
+}
+
+// blockInput returns an Input that is good for shortening blocks.
+func (c *cut) blockInput() Input {
+	return Input{Tools: c.e.opts.Tools, ToolNames: c.e.opts.ToolNames, cut: c}
+}
+
+// withoutMedia returns a media block as a pointer, and a result without its
+// attachments but with its text. The reference recalls the whole.
+func (c *cut) withoutMedia(b *Block) Block {
+	in, s := c.blockInput(), b.asExcerpt(b.originalRef())
+	if s.Body == "" {
+		return b.with(marker.StandIn{Ref: s.Ref, Note: in.note(b.describe(), marker.MaxPointer)})
+	}
+	s.Note, s.Body = in.note("There was no room for "+describeAttached(b.Content)+".", marker.MaxPointer), in.Excerpt(*b, Block{}, math.MaxInt)
+	short := *b
+	short.Content = nil
+	return short.with(s)
+}
+
+// clipMessage returns the text of a message of very many text blocks as one
+// block of about the given tokens. The reference recalls the message.
+func (c *cut) clipMessage(m *Message, ref string, tokens int) Block {
+	in := c.blockInput()
+	e := in.Eviction(Block{Kind: BlockText, Text: m.Text()}, Block{})
+	e.Ref = ref
+	return in.Shorten(e, tokens)
 }
 
 // What a body spends, at most, on the keys and brackets around each part, and on

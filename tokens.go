@@ -103,9 +103,8 @@ func breakDown(messages []Message, opts Options, scale calibration.Scale) Breakd
 }
 
 func partOf(m *Message, b *Block) breakdown.Part {
-	_, _, evicted := b.pointer()
 	switch {
-	case m.isFiller(), m.isDigest(), b.isPassages(), evicted && b.Kind != BlockToolCall:
+	case m.isFiller(), m.isDigest(), b.isPassages(), b.isPointer() && b.Kind != BlockToolCall:
 		return breakdown.Winnow
 	case b.Kind == BlockToolCall, b.Kind == BlockOpaque && b.CallID != "" && b.Name != "":
 		return breakdown.Calls

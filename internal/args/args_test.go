@@ -21,10 +21,9 @@ func FuzzReplace(f *testing.F) {
 		if len(arguments) > 2000 {
 			t.Skip()
 		}
-		got := Replace(arguments, Fields(arguments), marker.Pointer("0123456789ab", `a "note"`))
+		pointer := marker.StandIn{Ref: "0123456789ab", Note: `a "note"`}.Text("c1")
+		got := Replace(arguments, Fields(arguments), pointer)
 		require.Equal(t, IsJSON(arguments), IsJSON(got))
-		ref, note, ok := Pointer(got)
-		require.True(t, ok)
-		require.Equal(t, []string{"0123456789ab", `a "note"`}, []string{ref, note})
+		require.Equal(t, pointer, StandIn(got))
 	})
 }
