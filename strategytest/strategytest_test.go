@@ -75,11 +75,11 @@ func TestEachFaultIsNamed(t *testing.T) {
 		"Valid: the newest message is gone": reducer(func(context.Context, winnow.Input) (winnow.Output, error) {
 			return winnow.Output{Clear: true}, nil
 		}),
-		"Stable: the same history gave different requests":                  leaving(func() string { return fmt.Sprint(rand.Int()) }),
-		"Stable: it calls a model, but its Plan has no State":               reducer((&winnow.Compaction{Summarizer: summarize}).Reduce),
-		`Stable: the cuts that are remembered under its Plan.Key, "signed"`: signed("two"),
-		"Accounted for: the request has the reference 0123456789ab":         leaving(func() string { return "See ref 0123456789ab." }),
-		"Accounted for: message 1 is dropped, and its Note has no reason":   noting(winnow.Outcome{Fate: winnow.Dropped}),
+		"Stable: the same history gave different requests":                leaving(func() string { return fmt.Sprint(rand.Int()) }),
+		"Stable: it calls a model, but its Plan has no State":             reducer((&winnow.Compaction{Summarizer: summarize}).Reduce),
+		"Stable: the cuts that are remembered under its Plan.Key":         signed("two"),
+		"Accounted for: the request has the reference 0123456789ab":       leaving(func() string { return "See ref 0123456789ab." }),
+		"Accounted for: message 1 is dropped, and its Note has no reason": noting(winnow.Outcome{Fate: winnow.Dropped}),
 	} {
 		assert.ErrorContains(t, strategytest.TestHistory(t.Context(), s, polling(), tight), want)
 	}

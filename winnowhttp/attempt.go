@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/winnow/winnow"
-	summaries "github.com/winnow/winnow/internal/flight"
+	"github.com/winnow/winnow/internal/flight"
 	"github.com/winnow/winnow/internal/models"
 )
 
@@ -71,7 +71,7 @@ func (x *exchange) fit(o winnow.Options) (*attempt, error) {
 	a.misconfigured = a.unfit != nil
 
 	var err error
-	ctx := summaries.WithScope(x.ctx, x.transport.memory.summaryScope(x.account))
+	ctx := flight.WithScope(x.ctx, x.transport.memory.summaryScope(x.account))
 	switch {
 	case a.unfit == nil && session == nil:
 		a.Result, err = winnow.ApplyStrategy(ctx, strategy, history, o)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -27,7 +26,6 @@ type exchange struct {
 	at        endpoint
 	api       api
 	arrived   time.Time
-	returned  atomic.Bool // the caller has its reply or its error
 
 	// These are fixed before the first attempt.
 	raw, plain   []byte // the body as it came, and decompressed

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/winnow/winnow"
-	summaries "github.com/winnow/winnow/internal/flight"
+	"github.com/winnow/winnow/internal/flight"
 	"github.com/winnow/winnow/internal/lru"
 )
 
@@ -22,8 +22,14 @@ const (
 	maxWarningBytes = 256 << 10
 )
 
-// sharedFor is how long a limit that one conversation met holds for others.
-const sharedFor = time.Hour
+const (
+	// sharedFor is how long a limit that one conversation met holds for others.
+	sharedFor = time.Hour
+
+	// linger is how long a summary that nobody waits for goes on. The SDKs wait
+	// at most eight seconds before they retry a request that timed out.
+	linger = 10 * time.Second
+)
 
 // A lesson is what the replies to one conversation have taught. Each request
 // works on a copy, so that two which branch from one history learn apart.
@@ -159,13 +165,13 @@ func (m *memory) unsaid(warnings ...string) []string {
 
 // summaryScope keeps an account's summaries apart from those of others, and
 // lets one linger for a retry.
-func (m *memory) summaryScope(account digest) summaries.Scope {
+func (m *memory) summaryScope(account digest) flight.Scope {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.abandon == nil {
 		m.abandon = make(chan struct{})
 	}
-	return summaries.Scope{Account: string(account[:]), Linger: linger, Abandon: m.abandon}
+	return flight.Scope{Account: string(account[:]), Linger: linger, Abandon: m.abandon}
 }
 
 // abandonSummaries ends those that no request is waiting for.

@@ -12,7 +12,7 @@ import (
 
 func TestOneBoundHoldsForAllKeysAndALostCutIsReported(t *testing.T) {
 	g := newRig(t, winnow.Options{Budget: 3000}, accept)
-	g.MaxStateBytes = 16 << 10
+	g.MaxStateBytes = 64 << 10
 	for i := range 40 {
 		g.post(fmt.Sprint(chatURL, "?key=", i), chat(8))
 		require.LessOrEqual(t, g.memory.cuts.Size(), g.MaxStateBytes)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -26,22 +25,17 @@ const maxThinkingTokens = 8192
 // and by the same route. An empty model means the request's own. Outside a
 // Transport it returns an error.
 //
-// If the request is cancelled, its summary goes on for ten seconds, so that a
-// retry of the request can join it rather than pay for it again. A summary that
-// is made in the background outlives the request that started it.
+// If the request is cancelled, a [winnow.Compaction]'s summary goes on for ten
+// seconds, so that a retry of the request can join it rather than pay for it
+// again. A summary that is made in the background outlives the request that
+// started it.
 func Summarizer(model string) func(context.Context, winnow.SummaryRequest) (winnow.Summary, error) {
 	return func(ctx context.Context, req winnow.SummaryRequest) (winnow.Summary, error) {
 		x, ok := ctx.Value(exchangeKey{}).(*exchange)
 		if !ok {
 			return winnow.Summary{}, errors.New("winnowhttp: this summariser works only in a Transport's strategy")
 		}
-		client := x.client(cmp.Or(model, x.model), req.MaxTokens)
-		key := hash(string(x.account[:]), client.Model, req.System, req.Prompt, strconv.Itoa(req.MaxTokens))
-		// Only a request that is still waiting for the summary can be retried.
-		mayRetry := func() bool { return !x.returned.Load() }
-		return x.transport.flights.join(ctx, key, mayRetry, func(ctx context.Context) (winnow.Summary, error) {
-			return client.Summarize(ctx, req)
-		})
+		return x.client(cmp.Or(model, x.model), req.MaxTokens).Summarize(ctx, req)
 	}
 }
 

@@ -180,7 +180,6 @@ func TestAnAbandonedSummaryEnds(t *testing.T) {
 			end(g)
 			synctest.Wait()
 			assert.EqualValues(t, 1, cancelled.Load())
-			assert.Empty(t, g.flights.running)
 		})
 	}
 }

@@ -85,7 +85,6 @@ type Transport struct {
 
 	decoder wire.Decoder
 	memory  memory
-	flights flights
 }
 
 // RoundTrip fits the request, if it is for a model, and sends it with Base.
@@ -106,7 +105,6 @@ func (t *Transport) Middleware(req *http.Request, next func(*http.Request) (*htt
 	x.ctx = context.WithValue(x.caller, exchangeKey{}, x)
 	x.req = req.Clone(x.ctx)
 	resp, err := x.run()
-	x.returned.Store(true)
 	if !x.tapped {
 		x.done()
 	}
@@ -116,7 +114,6 @@ func (t *Transport) Middleware(req *http.Request, next func(*http.Request) (*htt
 // CloseIdleConnections ends the summaries that no request is waiting for, and
 // calls Base's method of this name if it has one.
 func (t *Transport) CloseIdleConnections() {
-	t.flights.abandonIdle()
 	t.memory.abandonSummaries()
 	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()

@@ -178,7 +178,7 @@ func TestConverseLearnsMarksAndSummarises(t *testing.T) {
 	inBothModes(t, func(t *testing.T, stream bool) {
 		p := &provider.Provider{Window: 16_000, Steps: 40, Scale: 1.8}
 		transport := &winnowhttp.Transport{
-			Strategy: winnow.Compaction{Summarizer: winnowhttp.Summarizer("")},
+			Strategy: &winnow.Compaction{Summarizer: winnowhttp.Summarizer("")},
 			Options:  winnow.Options{Window: p.Window, CacheMarks: true}, OnReport: quiet,
 		}
 		last, err := converseLoop(t.Context(), newConverse(transport, awsConfig(t, p.Signed(awsSecret))), stream, false)

@@ -8,9 +8,10 @@ import (
 	"net/url"
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/llm"
-	"github.com/spf13/cobra"
 )
 
 // policy is the options and the strategy that the flags give.
@@ -32,6 +33,7 @@ func (p *policy) addOptionFlags(cmd *cobra.Command) {
 	addLimitFlag(cmd, &o.Limits.Images, "max-images", "images")
 	addLimitFlag(cmd, &o.Limits.Pages, "max-pages", "PDF pages")
 	addNumberFlag(cmd, &o.Screenshots, "screenshots", 1, "keep between this `number` and twice as many of the newest images in tool results")
+	cmd.Flags().BoolVar(&o.BelowPriceStep, "below-price-step", false, "keep prompts below the size at which the model's price per token rises")
 	cmd.Flags().BoolVar(&o.Recall, "recall", false, "attach to the user's message the passages that match it and have left the window")
 	addLanguagesFlag(cmd, &o.Languages)
 	addToolRoleFlag(cmd, &o.ToolRoles)

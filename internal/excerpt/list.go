@@ -269,7 +269,7 @@ func (l *list) name(t *tree, r row, category *[mostColumns]bool, odd bool) {
 			} else {
 				t.pieces[r.piece].needs = c.piece // It is tied to a small object already.
 			}
-		case isLink(c.value) && col.alike*2 > col.rows && len(l.rows) >= leastRows:
+		case !odd && isLink(c.value) && col.alike*2 > col.rows && len(l.rows) >= leastRows:
 			p.weight = 0 // It is made from a pattern and the record's id.
 		case isTime(c.value) || isLink(c.value):
 		case (odd || len(l.rows) == 1) && col.owner == "":

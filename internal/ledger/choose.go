@@ -34,7 +34,7 @@ func (f *fitter) choose(budget int) {
 	f.claim(budget-f.spent, flagged)
 	f.claim((budget-f.spent)/4, func(it *item, _ *passage) bool { return it.Task })
 
-	f.enqueue(func(it *item, p *passage) bool { return it.Role != toolcall.Plans || int(p.item) == plan })
+	f.enqueue(func(it *item, p *passage) bool { return !p.repeated && (it.Role != toolcall.Plans || int(p.item) == plan) })
 	const extraPercent = 10
 	f.takeBest(budget+budget*extraPercent/100, false)
 }

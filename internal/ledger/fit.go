@@ -71,6 +71,7 @@ func (l *Ledger) Fit(room Room) string {
 	opening := room.Count(room.Opening)
 	left := room.Tokens - opening
 	f.passageBytes = min(max(left, leastSentenceBytes), mostPassageBytes)
+	l.keepHolding(room.InView)
 	f.read(l, room.InView)
 	estimated, counted := f.sample(l, opening, room.Count)
 	// The estimate is a little off, and it is cheaper to fall short than to count again.

@@ -120,7 +120,7 @@ func (l *Ledger) Add(entries ...Entry) {
 	}
 	at := -1
 	if first := &entries[0]; l.holding > 0 && (first.Kind == User || first.Kind == Request) {
-		at = slices.IndexFunc(l.entries, func(e Entry) bool { return e.holds && e.Said.Ref == first.Said.Ref })
+		at = l.placeOf(first)
 	}
 	if at < 0 {
 		at = len(l.entries)
@@ -132,6 +132,23 @@ func (l *Ledger) Add(entries ...Entry) {
 	l.entries = slices.Replace(l.entries, at, at+1, entries...)
 	l.entries[at].Gap = after
 	l.holding--
+}
+
+// placeOf returns the entry that holds a request's place, or -1.
+func (l *Ledger) placeOf(request *Entry) int {
+	return slices.IndexFunc(l.entries, func(e Entry) bool { return e.holds && e.Said.Ref == request.Said.Ref })
+}
+
+// keepHolding goes on holding the places of the requests that are still in view.
+func (l *Ledger) keepHolding(inView []Entry) {
+	for i := 0; i < len(inView) && l.holding > 0; i++ {
+		if inView[i].Kind != User {
+			continue
+		}
+		if at := l.placeOf(&inView[i]); at >= 0 {
+			l.entries[at].Kind = Request
+		}
+	}
 }
 
 // Essentials returns the ledger that text is with only the task and what was

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -81,10 +82,10 @@ func load(t *testing.T, dir string) []conversation {
 	return all
 }
 
-// shown returns the text that the model is given within a budget.
-func (c conversation) shown(t *testing.T, s winnow.Strategy, budget int) string {
+// shown returns the words that the model is given, with more messages at the end.
+func (c conversation) shown(t *testing.T, s winnow.Strategy, opts winnow.Options, more ...winnow.Message) string {
 	t.Helper()
-	res, err := winnow.ApplyStrategy(t.Context(), s, c.request.Messages, c.request.Options(winnow.Options{Budget: budget}))
+	res, err := winnow.ApplyStrategy(t.Context(), s, slices.Concat(c.request.Messages, more), c.request.Options(opts))
 	if errors.As(err, new(*winnow.FitError)) {
 		return ""
 	}
@@ -92,8 +93,64 @@ func (c conversation) shown(t *testing.T, s winnow.Strategy, budget int) string 
 	var text strings.Builder
 	for _, m := range res.Messages {
 		for _, b := range m.Blocks {
-			text.WriteString("\n<<" + string(b.Kind) + ">> " + b.Text + args.Text(args.Fields(b.Arguments)))
+			if !slices.ContainsFunc(more, func(m winnow.Message) bool { return m.Text() == b.Text }) {
+				text.WriteString("\n<<" + string(b.Kind) + ">> " + b.Text + args.Text(args.Fields(b.Arguments)))
+			}
 		}
 	}
-	return text.String()
+	return words(text.String())
+}
+
+// heldOut are the conversations whose misses were never studied.
+var heldOut = []string{"openhands-xarray", "pi-refactor", "k8s-gemini"}
+
+// score returns the share of probes that are answerable. It is the mean over five
+// budgets, since one alone measures how long ago the last cut happened to be. With
+// recall, each question is the user's next message.
+func score(t *testing.T, conversations []conversation, s winnow.Strategy, opts winnow.Options) float64 {
+	t.Helper()
+	answered, asked := map[bool]float64{}, map[bool]float64{} // by whether held out
+	for _, c := range conversations {
+		held := slices.Contains(heldOut, c.name)
+		for _, percent := range []int{100, 94, 97, 103, 106} {
+			near := opts
+			near.Budget = opts.Budget * percent / 100
+			shown := c.shown(t, s, near)
+			for _, p := range c.probes {
+				if opts.Recall {
+					shown = c.shown(t, s, near, winnow.User(p.Question))
+				}
+				asked[held]++
+				if p.answerable(shown) {
+					answered[held]++
+				}
+			}
+		}
+	}
+	all := (answered[false] + answered[true]) / (asked[false] + asked[true])
+	t.Logf("%T: %.3f (tuned on %.3f, held out %.3f)", s, all, answered[false]/asked[false], answered[true]/asked[true])
+	return all
+}
+
+func TestWhatAModelCanStillTell(t *testing.T) {
+	sets := map[string][]conversation{"coding": load(t, ""), "other": load(t, "other")}
+	for _, c := range []struct {
+		set    string
+		budget int
+		recall bool
+		least  float64 // or 0 for what Truncate gets
+	}{
+		{"coding", 32_000, false, 0.88}, {"coding", 16_000, false, 0.76}, {"other", 16_000, false, 0.70},
+		{"coding", 8000, false, 0}, {"other", 8000, false, 0},
+		{"coding", 32_000, true, 0.92}, {"coding", 16_000, true, 0.85}, {"other", 16_000, true, 0.82},
+	} {
+		t.Run(fmt.Sprintf("%s at %d, recall %t", c.set, c.budget, c.recall), func(t *testing.T) {
+			t.Parallel()
+			opts := winnow.Options{Budget: c.budget, Recall: c.recall}
+			if c.least == 0 {
+				c.least = score(t, sets[c.set], winnow.Truncate{}, opts)
+			}
+			require.GreaterOrEqual(t, score(t, sets[c.set], winnow.Auto{}, opts), c.least)
+		})
+	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // passageBytes bounds a passage: about a paragraph, or ten lines of code.
-var passageBytes = 450
+const passageBytes = 450
 
 const (
 	// searchDepth is how many passages a search ranks for each that it returns.

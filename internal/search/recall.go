@@ -10,7 +10,7 @@ import (
 	"github.com/winnow/winnow/internal/quote"
 )
 
-var (
+const (
 	// evidence is what some one passage must share with a message for anything
 	// to be brought back, in words that occur nowhere else. A question needs less.
 	evidence, askedEvidence = 2.0, 1.2
@@ -109,7 +109,7 @@ func (x *Index) choose(need Need, shown []string) []Span {
 	var quoted view
 	for _, m := range ranked {
 		s := x.passages[m.position]
-		if m.score < ofBest*ranked[0].score || !isNew(x.Text(s), &x.view, &quoted) {
+		if m.score < ofBest*ranked[0].score || !x.adds(x.Text(s), q, &quoted) {
 			continue
 		}
 		cost := need.Count(gap + x.quoted(s))
@@ -125,6 +125,16 @@ func (x *Index) choose(need Need, shown []string) []Span {
 		}
 	}
 	return joined(spans)
+}
+
+// adds reports whether a passage, or at least its line that best matches q, is
+// neither in view nor quoted already.
+func (x *Index) adds(passage string, q Query, quoted *view) bool {
+	if isNew(passage, &x.view, quoted) {
+		return true
+	}
+	line, _, _ := strings.Cut(passage[x.bestLine(passage, q):], "\n")
+	return isNew(line, &x.view, quoted)
 }
 
 // joined puts spans in order, and makes one of any that touch.

@@ -39,7 +39,7 @@ func (v *view) add(text, masked string) {
 }
 
 // hiddenPercent is how much of a passage must be new for it to be worth quoting.
-var hiddenPercent = 20
+const hiddenPercent = 20
 
 // isNew reports whether enough of a passage is in none of the views.
 func isNew(passage string, views ...*view) bool {
