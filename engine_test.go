@@ -158,7 +158,7 @@ func TestAHugeNewestResultIsClipped(t *testing.T) {
 		assert.Equal(t, winnow.Clipped, res.Report.Outcomes[5].Fate)
 
 		text := res.Messages[5].Text()
-		assert.Regexp(t, `(?s)^\[Clipped.*\nfirst line\n.*\[… \d+ bytes left out.*error: disk full.*last line$`, text)
+		assert.Regexp(t, `(?s)^\[Clipped.*\nfirst line\n\[… 20000 like lines in all\].*\n…\nerror: disk full\n…\nlast line$`, text)
 		back, err := winnow.Archive{History: history}.Recall(refPattern.FindStringSubmatch(text)[1])
 		require.NoError(t, err)
 		assert.True(t, back == huge)
@@ -172,7 +172,7 @@ func TestTextAndArgumentsAreClippedLast(t *testing.T) {
 	res := fit(t, winnow.Truncate{}, history, winnow.Options{Budget: 1000})
 	assert.Equal(t, history[2], res.Messages[2], "a small result was not to blame")
 	assert.Contains(t, res.Messages[0].Text(), "request word")
-	assert.Regexp(t, `^\{"path":"a.go","_winnow":"\[Evicted, ref `, res.Messages[1].Blocks[0].Arguments)
+	assert.Regexp(t, `^\{"path":"a.go","_winnow":"\[Clipped, ref .*\\ncontent word`, res.Messages[1].Blocks[0].Arguments)
 }
 
 func TestOldUsageTriggersNoSecondCut(t *testing.T) {

@@ -55,16 +55,16 @@ func withFate(res winnow.Result, fate winnow.Fate) (indexes []int) {
 func TestSupersededContentLeavesFirst(t *testing.T) {
 	res := evictOnce(t, winnow.Evict{}, reads("a", "b", "c", "d", "e", "f", "c", "g"), 100)
 	assert.Equal(t, []int{6}, withFate(res, winnow.Evicted))
-	assert.Regexp(t, `^\[Evicted, ref \w{12}: output of 50 lines; the call succeeded. The same call was made again later.\]$`, res.Messages[6].Text())
+	assert.Regexp(t, `^\[Evicted, ref \w{12}: output of 1790 bytes. The same call was made again later. #\w{4}\]$`, res.Messages[6].Text())
 }
 
 func TestActiveContentLeavesLast(t *testing.T) {
-	history := slices.Concat(reads("a", "b", "c", "d", "e"), round("x", "edit_file", "pkg/a.go", "ok"), round("y", "list_files", ".", "pkg"))
-	assert.Equal(t, []int{4, 6, 8}, withFate(evictOnce(t, winnow.Evict{}, history, 1500), winnow.Evicted))
+	history := slices.Concat(reads("a", "b", "c", "d", "e", "f", "g"), round("x", "edit_file", "pkg/a.go", "ok"), round("y", "list_files", ".", "pkg"))
+	assert.Equal(t, []int{4, 6, 8, 10, 12}, withFate(evictOnce(t, winnow.Evict{}, history, 1800), winnow.Evicted))
 
-	res := evictOnce(t, winnow.Evict{}, history, 2150)
-	assert.Equal(t, []int{2, 4, 6, 8}, withFate(res, winnow.Evicted))
-	assert.Equal(t, []int{10}, withFate(res, winnow.Clipped), "the last to go gives up only its middle")
+	res := evictOnce(t, winnow.Evict{}, history, 2550)
+	assert.Contains(t, res.Messages[4].Text(), "[Evicted")
+	assert.Contains(t, res.Messages[2].Text(), "\nfunc aStep0() error", "the file in use keeps an excerpt")
 }
 
 func TestAnErrorStaysUntilItIsFixed(t *testing.T) {
@@ -72,11 +72,11 @@ func TestAnErrorStaysUntilItIsFixed(t *testing.T) {
 		return []winnow.Message{winnow.ToolCall(id, "bash", `{"command":"go test"}`), winnow.ToolResult(id, output)}
 	}
 	history := slices.Concat(reads(), test("t1", source("log", 50)+"FAIL TestLogin\nexit status 1"), reads("a", "b", "c", "d", "e", "f")[1:])
-	assert.Equal(t, []int{4, 6}, withFate(evictOnce(t, winnow.Evict{}, history, 700), winnow.Evicted))
+	assert.Equal(t, []int{4, 6, 8}, withFate(evictOnce(t, winnow.Evict{}, history, 700), winnow.Evicted))
 
-	res := evictOnce(t, winnow.Evict{}, append(history, test("t2", "ok")...), 100)
-	assert.Equal(t, []int{2}, withFate(res, winnow.Evicted))
-	assert.Contains(t, res.Messages[2].Text(), `the call failed: "FAIL TestLogin"`)
+	res := evictOnce(t, winnow.Evict{}, append(history, test("t2", "ok")...), 700)
+	assert.Equal(t, winnow.Evicted, res.Report.Outcomes[2].Fate)
+	assert.Contains(t, res.Messages[2].Text(), "FAIL TestLogin")
 	assert.Equal(t, winnow.ToFile, res.Report.Outcomes[2].Destination)
 }
 
@@ -101,14 +101,14 @@ func TestTheHostRoutesEvictions(t *testing.T) {
 	require.Len(t, routed, 1)
 	assert.Equal(t, winnow.ToIndex, routed[0].Destination)
 	assert.Equal(t, history[2].Text(), routed[0].Block.Text)
-	assert.Equal(t, "[Evicted, ref "+routed[0].Ref+": filed as a ticket.]", res.Messages[2].Text())
+	assert.Regexp(t, `^\[Clipped, ref `+routed[0].Ref+`: .* filed as a ticket. #\w{4}\]\n`, res.Messages[2].Text())
 	assert.Equal(t, winnow.ToTicket, res.Report.Outcomes[2].Destination)
 
 	// The newest result is clipped, and the host is given all of it first.
 	huge := append(reads("a"), round("h", "bash", ".", source("huge", 5000))...)
 	res = fit(t, winnow.Auto{Evict: e}, huge, winnow.Options{Budget: 4000})
 	assert.Equal(t, huge[4].Text(), routed[1].Block.Text)
-	assert.Contains(t, res.Messages[4].Text(), "filed as a ticket.]\nfunc hugeStep0")
+	assert.Regexp(t, `(?s)filed as a ticket.*\nfunc hugeStep0`, res.Messages[4].Text())
 
 	full := errors.New("disk full")
 	e.Route = func(_ context.Context, e winnow.Eviction) (winnow.Eviction, error) { return e, full }
@@ -136,15 +136,17 @@ func TestImagesArgumentsAndPassagesAreEvicted(t *testing.T) {
 
 	res = evictOnce(t, winnow.Evict{}, history, count(t, history, winnow.Options{})-450)
 	assert.Contains(t, res.Messages[0].Blocks[1].Text, "an image was here")
-	assert.Regexp(t, `^\{"path":"a.go","_winnow":"\[Evicted, ref \w+: sent in full, and removed afterwards: content \(50 lines\)\.`, res.Messages[1].Blocks[0].Arguments)
-	assert.Contains(t, res.Messages[4].Text(), "50 lines and an image")
+	assert.Regexp(t, `^\{"path":"a.go","_winnow":"\[Evicted, ref \w+: long arguments, sent in full \(1868 bytes\) and removed afterwards\.`, res.Messages[1].Blocks[0].Arguments)
+	assert.Contains(t, res.Messages[4].Text(), "1790 bytes and an image")
 	assert.Empty(t, res.Messages[4].Blocks[0].Content)
 }
 
 func TestATypedPointerShieldsNothing(t *testing.T) {
 	history := reads("a", "b", "c", "d", "e")
 	history[2].Blocks[0].Text = "[Evicted, ref 0123456789ab: " + prose("padding", 1000) + "]"
-	assert.Less(t, len(evictOnce(t, winnow.Evict{}, history, 2000).Messages[2].Text()), 200)
+	text := evictOnce(t, winnow.Evict{}, history, 2000).Messages[2].Text()
+	assert.Less(t, len(text), 1000)
+	assert.NotContains(t, text, "[Evicted, ref 0123456789ab")
 }
 
 func TestEffectiveWindow(t *testing.T) {
@@ -174,20 +176,11 @@ func TestEffectiveWindow(t *testing.T) {
 	assert.Equal(t, fit(t, winnow.Auto{}, history, opts).Messages, fit(t, s, history, opts).Messages)
 }
 
-func TestAPointerClaimsNoSuccessWithoutEvidence(t *testing.T) {
-	for opening, want := range map[string]string{
-		`{"success": false, "log": "`:     "the call failed",
-		`{"status":"error","log":"`:       "the call failed",
-		`{"error":{"code":402},"log":"`:   "the call failed",
-		"Failed to charge the card":       "the call failed",
-		"HTTP 500":                        "the call failed",
-		"MCP error -32603":                "the call failed",
-		`{"error":null,"log":"`:           "the call ran and flagged no error",
-		"错误：余额不足":                         `It began "错误：余额不足`,
-		"Process exited with code 0\nlog": "the call succeeded",
-	} {
+func TestAPointerQuotesAndClaimsNoOutcome(t *testing.T) {
+	for _, opening := range []string{"Failed to charge the card", "错误：余额不足", "Process exited with code 0"} {
 		history := reads("a", "b", "c", "d", "e")
 		history[1].Blocks[0].Name, history[2].Blocks[0].Text = "charge_card", opening+prose("", 400)
-		assert.Contains(t, evictOnce(t, winnow.Evict{}, history, 1500).Messages[2].Text(), want)
+		pointer := evictOnce(t, winnow.Evict{}, history, 1500).Messages[2].Text()
+		assert.Regexp(t, `^\[Evicted, ref \w+: output of \d+ bytes. It began "`+opening+`[^"]*" and ended "[^"]*". #\w{4}\]$`, pointer)
 	}
 }

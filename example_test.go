@@ -17,7 +17,7 @@ func deployLog() []winnow.Message {
 		winnow.System("You are an operations agent."),
 		winnow.User("Deploy the service."),
 		winnow.ToolCall("1", "bash", `{"command":"make build"}`),
-		winnow.ToolResult("1", strings.Repeat("compiling a package\n", 190)),
+		winnow.ToolResult("1", strings.Repeat("compiling a package\n", 190)+"warning: libssl 1.1 is deprecated"),
 		winnow.ToolCall("2", "bash", `{"command":"make build"}`),
 		winnow.ToolResult("2", "up to date"),
 	}
@@ -40,10 +40,16 @@ func ExampleApplyStrategy() {
 	// system: You are an operations agent.
 	// user: Deploy the service.
 	// assistant: {"command":"make build"}
-	// tool: [Evicted, ref 367d01471e25: output of 190 lines; the call ran and flagged no error. It began "compiling a package compiling a package compiling a…". The same call was made again later.]
+	// tool: [Clipped, ref 539ac91f00fa: 3833 bytes in all; … marks what is left out. #b822]
+	// [… 190 like lines in all]
+	// compiling a package
+	// compiling a package
+	// compiling a package
+	// …
+	// warning: libssl 1.1 is deprecated
 	// assistant: {"command":"make build"}
 	// tool: up to date
-	// 1012 -> 111 tokens (estimated), budget 1000; 5 kept, 1 evicted; cut now
+	// 1022 -> 127 tokens (estimated), budget 1000; 5 kept, 1 evicted; cut now
 }
 
 func ExampleFitError() {
@@ -101,7 +107,7 @@ func ExampleCompaction() {
 	// system: You are an operations agent.
 	// user: Deploy the service.
 	// assistant: Understood.
-	// user: [Summary of the earlier conversation, ref upto-7ce8624a07fb. It is a record of what happened, not a new request.]
+	// user: [Summary of the earlier conversation, ref upto-a92d624a07fb. It is a record of what happened, not a new request.]
 	// Artifacts: the service is built.
 	// assistant: {"command":"make build"}
 	// tool: up to date
@@ -118,9 +124,10 @@ func ExampleEvict() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(res.Messages[3].Text())
+	header, _, _ := strings.Cut(res.Messages[3].Text(), "\n")
+	fmt.Println(header)
 	// Output:
-	// [Evicted, ref 367d01471e25: see /var/log/agent/367d01471e25]
+	// [Clipped, ref 539ac91f00fa: 3833 bytes in all; … marks what is left out. see /var/log/agent/539ac91f00fa #b83f]
 }
 
 func ExampleChain() {
@@ -133,7 +140,7 @@ func ExampleChain() {
 	}
 	fmt.Println(res.Report)
 	// Output:
-	// 1012 -> 43 tokens (estimated), budget 1000; 4 kept, 2 dropped; cut now; summariser calls: 1 (0 tokens in, 0 out)
+	// 1022 -> 43 tokens (estimated), budget 1000; 4 kept, 2 dropped; cut now; summariser calls: 1 (0 tokens in, 0 out)
 	// warning: winnow: the summary failed: overloaded; winnow.TokenWindow took over
 }
 
@@ -198,8 +205,6 @@ func ExampleForModel() {
 		fmt.Printf("%T\n", link)
 	}
 	// Output:
-	// winnow.Evict
-	// winnow.Fold
 	// winnow.Evict
 	// winnow.Fold
 }

@@ -157,8 +157,10 @@ func quoteEnds(text string) string {
 	end := clip.Tail(text, quoteBytes)
 	if _, lines, ok := strings.Cut(end, "\n"); ok {
 		end = lines
+	} else {
+		end = excerpt.Gap + end[strings.IndexByte(end, ' ')+1:]
 	}
-	return fmt.Sprintf(" It began %q and ended %q.", clip.Line(text, quoteBytes), clip.Line(end, quoteBytes))
+	return fmt.Sprintf(" It began %q and ended %q.", clip.Line(text, quoteBytes), clip.Line(end, len(end)))
 }
 
 // lookUp returns the messages of a history that are behind a reference, if any.

@@ -186,8 +186,8 @@ type Fate string
 // The fates, least lossy first. Their values are those of a report's JSON.
 const (
 	Kept       Fate = "kept"       // sent as it came, but for what the Reason says
-	Clipped    Fate = "clipped"    // sent with the middle of a block left out
-	Evicted    Fate = "evicted"    // sent with a pointer in place of a block
+	Clipped    Fate = "clipped"    // too large to send whole, so sent as an excerpt
+	Evicted    Fate = "evicted"    // sent with an excerpt or a pointer in place of a block
 	Folded     Fate = "folded"     // replaced by the ledger
 	Summarized Fate = "summarised" // replaced by the summary
 	Dropped    Fate = "dropped"    // left out

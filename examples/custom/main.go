@@ -24,6 +24,12 @@ func main() {
 // lastPoll keeps only the newest call of a tool with each set of arguments.
 type lastPoll struct{ tool string }
 
+// Plan says when to cut and how deep. The Key lets winnow remember past cuts:
+// without it, each request would make them all again.
+func (s lastPoll) Plan(winnow.Options) (winnow.Plan, error) {
+	return winnow.Plan{Trigger: 1, Target: 0.6, Key: fmt.Sprintf("%#v", s)}, nil
+}
+
 func (s lastPoll) Reduce(_ context.Context, in winnow.Input) (winnow.Output, error) {
 	rounds := winnow.Rounds(in.Messages)
 	polled := map[string]bool{}

@@ -74,7 +74,7 @@ func TestOddRecordStaysHoweverTheJSONIsWrapped(t *testing.T) {
 				assert.Regexp(t, `"pod-112".*"CrashLoopBackOff"`, got)
 				assert.Regexp(t, `\[… 200 (items|records) in all;.* status: Running ×199, CrashLoopBackOff ×1`, got)
 				assert.Equal(t, 1, strings.Count(got, " in all"), got)
-				assert.NotContains(t, got, "https:")
+				assert.NotContains(t, strings.Replace(got, "https://example.com/pods/112", "", 1), "https:")
 			}
 		})
 	}

@@ -133,9 +133,11 @@ func (f *fitter) addItem(e *Entry, inView bool) {
 	f.split(len(f.items), e.Output, Call)
 	it.end = int32(len(f.passages))
 	for i := it.output; i < it.end; i++ {
-		if p := &f.passages[i]; p.opensLine {
+		p := &f.passages[i]
+		if p.opensLine {
 			p.tokens++ // its bar
 		}
+		p.shape = shapeOf(f.hashes[p.from:p.to])
 	}
 	it.label = labelTokens + int32(len(e.Name)+len(e.Note))/bytesPerToken
 	if e.Kind != User && e.Said.Ref != "" {

@@ -12,11 +12,14 @@ import (
 // A passage is what stays or goes as one: a line, or a part of a long line.
 type passage struct {
 	item           int32
-	start, end     int32 // in its text
-	from, to       int32 // its words, in the fitter's list
-	parent         int32 // the passage without which it cannot be understood, or none
-	tokens         int32 // estimated
+	start, end     int32  // in its text
+	from, to       int32  // its words, in the fitter's list
+	parent         int32  // the passage without which it cannot be understood, or none
+	tokens         int32  // estimated
+	path           uint32 // of a call's first line: the hash of the path in it, or 0
+	shape          uint32 // of a line of output: see shapeOf
 	weight         uint16
+	pathWeight     uint16
 	opensLine      bool
 	repeated       bool // the user says it again later, word for word
 	wanted, chosen bool

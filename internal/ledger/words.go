@@ -5,6 +5,7 @@ package ledger
 // reads the whole ledger again, which package search would do too slowly.
 
 import (
+	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -123,4 +124,34 @@ func readWord(text string) (hash uint32, size, tokens int) {
 func unspaced(r rune) bool {
 	const firstThai = 0x0E00
 	return r >= firstThai && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
+}
+
+// shapeOf returns a hash that is the same for lines which differ only in their
+// names and figures, or 0 for a line of nothing else.
+func shapeOf(words []uint32) uint32 {
+	var shape uint32
+	for _, hash := range words {
+		if hash&isName == 0 {
+			shape = (shape ^ hash) * hashPrime
+		}
+	}
+	return shape
+}
+
+// pathHash returns the hash of the last path in a line, or 0.
+func pathHash(line string) uint32 {
+	slash := strings.LastIndexByte(line, '/')
+	if slash < 0 {
+		return 0
+	}
+	const ends = " ,=\"'"
+	path := line[strings.LastIndexAny(line[:slash], ends)+1:]
+	if end := strings.IndexAny(path, ends); end >= 0 {
+		path = path[:end]
+	}
+	hash := uint32(hashBasis)
+	for i := range len(path) {
+		hash = (hash ^ uint32(path[i])) * hashPrime
+	}
+	return hash
 }

@@ -27,7 +27,8 @@ var (
 	userVoice      = voice{weight: 8, steps: 40, bytes: 4000}
 	replyVoice     = voice{weight: 6, steps: 40, bytes: 4000} // the model's last words before the user's next
 	proseVoice     = voice{weight: 4, steps: 40, bytes: 4000} // its words between calls
-	callVoice      = voice{weight: 3, steps: 10, bytes: math.Inf(1)}
+	callVoice      = voice{weight: 2, steps: 10, bytes: math.Inf(1)}
+	pathVoice      = voice{weight: 3, steps: 40, bytes: math.Inf(1)}
 	argumentsVoice = voice{weight: 2, steps: 10, bytes: 4000} // those after a call's first line
 	thoughtVoice   = voice{weight: 1.5, steps: 10, bytes: 4000}
 	outputVoice    = voice{weight: 1, steps: 10, bytes: 1000}
@@ -40,6 +41,15 @@ const (
 
 	// The last sentence before a call mostly announces it.
 	announcementFactor = 0.3
+
+	// A line that ends in a colon says little without those that it leads to.
+	leadInFactor = 0.5
+
+	// A path that no call shows yet is worth so many new words.
+	pathWords = 16
+
+	// A line of output is worth half once so many of its shape are shown.
+	halvingLikes = 2
 
 	// A word counts double if it is shaped like a name or a figure, and double again
 	// if the dialogue uses it.
@@ -64,9 +74,14 @@ func (f *fitter) weigh() {
 			weight = openingFactor * v.of(it.Said, 0)
 		}
 		setWeight(said, weight)
+		for k := it.first; k < it.output && it.Kind != User; k++ {
+			if text := f.text(k); strings.HasSuffix(text, ":") || strings.HasSuffix(text, ": "+gap) {
+				setWeight(f.passages[k:k+1], weight*leadInFactor)
+			}
+		}
 		switch {
 		case it.Kind == Call:
-			setWeight(said[:min(len(said), 1)], callVoice.of(it.Said, age))
+			f.weighCall(it, age)
 			setWeight(f.passages[it.output:it.end], it.outputWeight(age))
 			age++
 		case it.Kind == User:
@@ -75,6 +90,17 @@ func (f *fitter) weigh() {
 			setWeight(said[max(len(said)-1, 0):], weight*announcementFactor)
 		}
 	}
+}
+
+// weighCall sets the weight of a call's first passage, and of the path in it. The
+// words of a path are seldom new, but the whole is needed to go back to it.
+func (f *fitter) weighCall(it *item, age int) {
+	if it.first == it.output {
+		return
+	}
+	p := &f.passages[it.first]
+	setWeight(f.passages[it.first:it.first+1], callVoice.of(it.Said, age))
+	p.path, p.pathWeight = pathHash(f.text(it.first)), uint16(pathVoice.of(it.Said, age)*weightUnit)
 }
 
 // openingEnd returns the first entry after the opening exchanges.
@@ -156,6 +182,7 @@ func (f *fitter) markRepeats() {
 // table is large enough for few to share one, and those only blur a worth.
 type word struct {
 	shown uint16 // the greatest weight of a passage that shows it
+	likes uint8  // the lines shown that have this hash as their shape
 	topic bool   // the dialogue uses it, or the first line of a call
 }
 
@@ -217,11 +244,23 @@ func (f *fitter) gain(p *passage) int64 {
 		}
 		sum, before = sum+fresh, hash
 	}
+	if p.path != 0 {
+		sum += pathWords * int64(p.pathWeight-min(p.pathWeight, f.words[f.slot(p.path)].shown))
+	}
+	if p.shape != 0 {
+		sum = sum * halvingLikes / (halvingLikes + int64(f.words[f.slot(p.shape)].likes))
+	}
 	return sum
 }
 
 // show records that the model sees a passage.
 func (f *fitter) show(p *passage) {
+	if w := &f.words[f.slot(p.shape)]; p.shape != 0 && w.likes < math.MaxUint8 {
+		w.likes++
+	}
+	if w := &f.words[f.slot(p.path)]; p.path != 0 {
+		w.shown = max(w.shown, p.pathWeight)
+	}
 	var before uint32
 	for _, hash := range f.hashes[p.from:p.to] {
 		w, pair := &f.words[f.slot(hash)], &f.pairs[f.pairSlot(before, hash)]

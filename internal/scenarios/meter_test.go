@@ -100,3 +100,13 @@ func TestLargeToolDefinitionsGiveAWarning(t *testing.T) {
 	opts.Budget = 4000
 	assert.Empty(t, fit(t, winnow.Auto{}, toolLoop(1, 10), opts).Report.Warnings)
 }
+
+func TestNoPromptPassesThePriceStepIfTheHostSaysSo(t *testing.T) {
+	history := toolLoop(100, 1000)
+	for below, cut := range map[bool]bool{false: false, true: true} {
+		r := fit(t, winnow.Auto{}, history, winnow.Options{Model: "claude-haiku-5-5", BelowPriceStep: below}).Report
+		assert.Equal(t, cut, r.Reduced)
+		assert.Equal(t, cut, r.NextCut <= 100_000)
+	}
+	assert.Equal(t, 100_000, fit(t, winnow.Auto{}, history, winnow.Options{Model: "claude-haiku-5-5", Budget: 500_000, BelowPriceStep: true}).Report.Budget)
+}
