@@ -20,8 +20,9 @@ linters:
     gocognit:
       min-complexity: 40
     mnd:
-      # Halves, thirds, quarters and per cents say what they are.
-      ignored-numbers: ["2", "3", "4", "100", "0o600", "0o644", "0o700", "0o755"]
+      # Halves, thirds, quarters, per cents and permissions say what they are.
+      ignored-numbers: ["2", "3", "4", "100", "0o600", "0o644", "0o666", "0o700", "0o755"]
+      ignored-functions: ['strconv\..*']
       checks: [argument, assign, case, condition, operation, return]
     nestif:
       min-complexity: 6
@@ -31,7 +32,12 @@ linters:
     rules:
       # Sample data, and tables whose keys name their numbers.
       - linters: [mnd]
-        path: _test\.go$|(^|/)(bench|examples|storetest|internal/(script|price|models|bpe))/
+        path: _test\.go$|(^|/)(\.ci|bench|examples|storetest|internal/(script|price|models|bpe|locomo))/
+      - linters: [mnd]
+        source: '(weight|Bytes): \d'
+      # Shifts, and the bits of a word.
+      - linters: [mnd]
+        source: '(<<|>>) ?\d|[/%] ?64\b'
       - linters: [gocognit]
         path: _test\.go$
 formatters:

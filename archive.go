@@ -42,7 +42,7 @@ func (a Archive) Originals(ref string) ([]Message, error) {
 	if found := lookUp(history, strings.TrimSpace(ref)); len(found) > 0 {
 		return found, nil
 	}
-	return nil, fmt.Errorf("%w: no message has the reference %q", ErrNotFound, clip.Line(ref, 64))
+	return nil, fmt.Errorf("%w: no message has the reference %q", ErrNotFound, clip.Line(ref, maxNameBytes))
 }
 
 // Recall is like Originals, but returns text: the content of a single block byte for
@@ -126,11 +126,11 @@ func (a Archive) page(ref string, from json.Number) (text string, media []Block,
 		return "(" + describeMedia(media[0].Media) + ")", media, nil
 	}
 
-	const footerTokens, mostBytesPerToken = 40, 6
+	const footerTokens, mostBytesPerToken, aimPercent = 40, 6, 95
 	room, count := a.pageTokens()-footerTokens, Input{}.Count
 	text = clip.Head(whole[offset:], room*mostBytesPerToken)
 	for tokens := count(text); tokens > room; tokens = count(text) {
-		text = clip.Head(text, len(text)*room/tokens*19/20) // a twentieth short, so that few rounds do
+		text = clip.Head(text, len(text)*room/tokens*aimPercent/100) // a little short, so that few rounds do
 	}
 	if end := offset + len(text); end < len(whole) {
 		text += fmt.Sprintf("\n[Bytes %d to %d of %d. For more, call %s with offset %d.]", offset, end, len(whole), a.ToolNames.orDefault().Recall, end)
@@ -349,7 +349,7 @@ func (b *Block) readable() string {
 	return strings.Join(lines, "\n")
 }
 
-// maxNameBytes bounds a tool's name in a label.
+// maxNameBytes bounds a name that is quoted in a label or an error.
 const maxNameBytes = 64
 
 // speaker says where a block came from.

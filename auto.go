@@ -76,8 +76,9 @@ func (a Auto) chain(opts Options) Chain {
 // effectiveWindow returns the tokens of an advertised window that a model can
 // be trusted to use well.
 func effectiveWindow(window int) float64 {
-	share := 0.8 - 0.1*math.Log2(float64(window)/128_000)
-	return float64(window) * min(max(share, 0.5), 0.8)
+	const mostShare, leastShare, lossPerDoubling, usualWindow = 0.8, 0.5, 0.1, 128_000
+	share := mostShare - lossPerDoubling*math.Log2(float64(window)/usualWindow)
+	return float64(window) * min(max(share, leastShare), mostShare)
 }
 
 // ForModel returns the concrete strategy for a model's effective window. That

@@ -326,11 +326,13 @@ func (w *rewrite) addAnswers(order []int, messages map[int]Message, added []Bloc
 			if home < 0 {
 				home = i
 			}
-			if gathered, m.Blocks = append(gathered, results...), other; i != home && len(other) == 0 {
+			gathered, m.Blocks = append(gathered, results...), other
+			if i != home && len(other) == 0 {
 				w.d.noteMerge(i, w.d.source(home))
 			}
 		}
-		if messages[i] = m; len(m.Blocks) == 0 && i != home {
+		messages[i] = m
+		if len(m.Blocks) == 0 && i != home {
 			delete(messages, i)
 		}
 	}

@@ -15,9 +15,11 @@ import (
 	"github.com/winnow/winnow/internal/schedule"
 )
 
+const replayCacheBytes = 32 << 20
+
 // These spare the next request some work, and change no result.
 var (
-	replayCache  = State{MaxBytes: 32 << 20} // the newest cuts that replay made
+	replayCache  = State{MaxBytes: replayCacheBytes} // the newest cuts that replay made
 	hashedLately cuttable.Prefixes
 )
 

@@ -222,8 +222,9 @@ type hasher struct {
 }
 
 func newHasher() *hasher {
+	const bufferBytes = 1024
 	sum := sha256.New()
-	return &hasher{sum: sum, w: bufio.NewWriterSize(sum, 1024)}
+	return &hasher{sum: sum, w: bufio.NewWriterSize(sum, bufferBytes)}
 }
 
 // Writes to a hash cannot fail, so their errors are ignored.

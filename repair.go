@@ -217,7 +217,10 @@ func (d *draft) repairEmpty(noText bool) {
 	for i, m := range d.msgs {
 		if i < first || !broken(i) {
 			w.keep(i, m)
-		} else if m = without(m, blank); len(m.Blocks) > 0 {
+			continue
+		}
+		m = without(m, blank)
+		if len(m.Blocks) > 0 {
 			d.report(i, "it has an empty text block", "removed the block")
 			w.keep(i, m)
 		} else {

@@ -73,7 +73,8 @@ func (c *cut) joinSmallBlocks() {
 		if len(text.Blocks) < 2 || len(text.Blocks)*leastClip < e.Limit/4 || from < 0 {
 			continue
 		}
-		tokens := min(e.meter.message(&text).always*9/10, e.Limit*3/4)
+		const mostPercent = 90 // of the text, so that it is an excerpt and has a reference
+		tokens := min(e.meter.message(&text).always*mostPercent/100, e.Limit*3/4)
 		first := slices.IndexFunc(m.Blocks, joinable)
 		*m = without(*m, joinable)
 		m.Blocks = slices.Insert(m.Blocks, first, c.clipMessage(&text, e.history[from].Ref(), tokens))
@@ -289,7 +290,8 @@ func (e *engine) setLimits(hasMedia bool) {
 		fixed[load.Bytes] += blockBytes + load.JSONBytes(tool.Name, tool.Description) + len(tool.Schema)
 	}
 	// It is rounded up, so that a clock in the system prompt seldom moves a cut.
-	grain := max(bytes/256, 1)
+	const grains = 256
+	grain := max(bytes/grains, 1)
 	fixed[load.Bytes] += grain - fixed[load.Bytes]%grain
 	for unit, limit := range e.limits {
 		if limit > 0 {

@@ -57,7 +57,8 @@ func (c Client) quote(text string) string {
 	text = strings.TrimSpace(text)
 	n := 0
 	for i := range text {
-		if n++; n > maxQuoted {
+		n++
+		if n > maxQuoted {
 			return text[:i] + "…"
 		}
 	}

@@ -62,7 +62,8 @@ func Attach(ctx context.Context, retrieve Retriever, message winnow.Message, opt
 		return message, nil, err
 	}
 	if opts.Counter == nil {
-		if opts.Counter, err = winnow.Encoding("o200k_base"); err != nil {
+		opts.Counter, err = winnow.Encoding("o200k_base")
+		if err != nil {
 			return message, nil, err
 		}
 	}

@@ -78,13 +78,15 @@ func (p period) nearness(day int) float64 {
 	case p.day == 0:
 		end = start.AddDate(0, 1, -1)
 	}
+	const lateDays, lateWeight, lateHalfLife = 31, 0.8, 7
+	const earlyDays, earlyWeight, earlyHalfLife = 14, 0.5, 3
 	switch early, late := dayOf(start)-day, day-dayOf(end); {
-	case late > 31 || early > 14:
+	case late > lateDays || early > earlyDays:
 		return 0
 	case late > 0:
-		return 0.8 * math.Exp2(-float64(late)/7)
+		return lateWeight * math.Exp2(-float64(late)/lateHalfLife)
 	case early > 0:
-		return 0.5 * math.Exp2(-float64(early)/3)
+		return earlyWeight * math.Exp2(-float64(early)/earlyHalfLife)
 	}
 	return 1
 }

@@ -29,7 +29,7 @@ func TestNamedLanguagesAreStemmed(t *testing.T) {
 		require.Equal(t, []string{c.fact}, texts(search(t, m, "ann", c.query)), language)
 	}
 	m := memory.Memory{Index: &store.InMemory{}, Languages: []string{"de", "German"}}
-	require.ErrorContains(t, m.AddFact(t.Context(), memory.Fact{User: "ann", Text: "a"}), `Languages[1] is "German"`)
+	require.ErrorContains(t, m.AddFact(t.Context(), memory.Fact{User: "ann", Text: "a"}), `language 2, "German", is not`)
 }
 
 func TestNothingIsAttachedForACommonWord(t *testing.T) {

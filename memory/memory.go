@@ -256,7 +256,8 @@ func (m Memory) get(ctx context.Context, scope store.Scope, at []store.Place) ([
 		if len(s.Data) == 0 {
 			return nil, nil, winnow.ErrNotFound
 		}
-		if passages[i], err = decodePassage(s.Data); err != nil {
+		passages[i], err = decodePassage(s.Data)
+		if err != nil {
 			return nil, nil, fmt.Errorf("passage %d of item %d: %w", at[i].Position, at[i].Serial, err)
 		}
 		vectors[i] = s.Vector

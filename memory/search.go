@@ -134,7 +134,8 @@ func (m Memory) search(ctx context.Context, q Query) ([]Hit, error) {
 		if !errors.Is(err, winnow.ErrNotFound) {
 			return hits, err
 		}
-		if tries == 10 {
+		const mostTries = 10
+		if tries == mostTries {
 			return nil, errors.New("the best sources were replaced again and again during the search")
 		}
 	}

@@ -69,7 +69,7 @@ func TestEachFaultIsNamed(t *testing.T) {
 			return winnow.Output{}, errors.New("no database")
 		}),
 		"Fits: panic: runtime error: index out of range": reducer(func(_ context.Context, in winnow.Input) (winnow.Output, error) {
-			return winnow.Output{Messages: []winnow.Message{in.Messages[len(in.Messages)]}}, nil
+			return winnow.Output{Messages: []winnow.Message{in.Messages[in.Target]}}, nil
 		}),
 		"Valid: a text was cut in the middle of a character": leaving(func() string { return "世界"[:4] }),
 		"Valid: the newest message is gone": reducer(func(context.Context, winnow.Input) (winnow.Output, error) {

@@ -172,12 +172,12 @@ func TestWhichRequestsAreAConversations(t *testing.T) {
 			g := newRig(t, winnow.Options{}, accept)
 			_, session := open(t, &store.InMemory{})
 			c := &Conversation{Session: session}
-			g.postIn(c, chatURL, tc.before)
+			g.postIn(c, tc.before)
 			if restart {
 				c = &Conversation{Session: session}
 			}
-			g.postIn(c, chatURL, tc.next)
-			g.postIn(c, chatURL, tc.next)
+			g.postIn(c, tc.next)
+			g.postIn(c, tc.next)
 			assert.Equal(t, tc.next, g.last(), tc.name)
 
 			want, warnings := tc.before, 1
@@ -195,7 +195,7 @@ func TestWhichRequestsAreAConversations(t *testing.T) {
 func TestTheArchiveHasTheOptionsNamesAndLanguages(t *testing.T) {
 	g := newRig(t, winnow.Options{Languages: []string{"de"}}, accept)
 	c := &Conversation{Options: winnow.Options{ToolNames: winnow.ToolNames{Search: "look_back"}}}
-	g.postIn(c, chatURL, talk("Sei kurz.", "Meine Bestellungen fehlen.", "Ich sehe nach.", "Danke."))
+	g.postIn(c, talk("Sei kurz.", "Meine Bestellungen fehlen.", "Ich sehe nach.", "Danke."))
 	result, ok := c.Archive().Handle(winnow.Block{Kind: winnow.BlockToolCall, Name: "look_back", Arguments: `{"query":"Bestellung"}`})
 	require.True(t, ok)
 	assert.Contains(t, result.Text(), "Meine Bestellungen fehlen.")

@@ -196,9 +196,9 @@ func (g *rig) fail(req *http.Request) error {
 }
 
 // postIn is post for a Conversation, which may be nil.
-func (g *rig) postIn(c *Conversation, url, body string) (int, string) {
+func (g *rig) postIn(c *Conversation, body string) (int, string) {
 	g.t.Helper()
-	return g.do(g.request(NewContext(g.t.Context(), c), url, body))
+	return g.do(g.request(NewContext(g.t.Context(), c), chatURL, body))
 }
 
 func (g *rig) last() string { return g.sent[len(g.sent)-1] }

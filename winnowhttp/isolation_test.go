@@ -66,9 +66,9 @@ func TestNoRepliesToOneConversationChangeAnothersRequests(t *testing.T) {
 		g := newRig(t, winnow.Options{Window: 3200}, script(&replies))
 		for step := range steps {
 			replies = repliesToA()
-			g.postIn(a, chatURL, greeting("My log says: maximum context length is 4097 tokens. ", step))
+			g.postIn(a, greeting("My log says: maximum context length is 4097 tokens. ", step))
 			replies = nil
-			g.postIn(b, chatURL, greeting("B", step))
+			g.postIn(b, greeting("B", step))
 			bodies, budgets = append(bodies, g.last()), append(budgets, g.lastReport().Budget)
 		}
 		require.True(t, g.lastReport().Reduced)
@@ -144,7 +144,7 @@ func TestAConversationKeepsWhatItLearned(t *testing.T) {
 		"despite a clock": func(g *rig, rounds int) {
 			g.post(chatURL, strings.Replace(chat(rounds), "Be brief.", fmt.Sprint("It is ", rounds), 1))
 		},
-		"by its Conversation": func(g *rig, rounds int) { g.postIn(kept, chatURL, chat(rounds)) },
+		"by its Conversation": func(g *rig, rounds int) { g.postIn(kept, chat(rounds)) },
 		"by its session": func(g *rig, rounds int) {
 			ctx, _ := open(t, &record)
 			g.do(g.request(ctx, chatURL, chat(rounds)))

@@ -57,7 +57,8 @@ func (l limit) apply(o winnow.Options) winnow.Options {
 
 // reserveIn returns the reply's part of a window that a provider stated.
 func reserveIn(window int, o winnow.Options) int {
-	if o.Window = window; o.Reserve >= window {
+	o.Window = window
+	if o.Reserve >= window {
 		o.Reserve = 0 // The limit was on the prompt alone, or nothing can help.
 	}
 	_, reserve := room(o)

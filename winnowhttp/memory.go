@@ -14,7 +14,8 @@ import (
 const (
 	defaultStateBytes = 256 << 20
 
-	// Lessons get an eighth as many bytes as cuts do, but at least this many.
+	// Lessons get one part in so many of the bytes that cuts do, but at least this many.
+	lessonParts      = 8
 	leastLessonBytes = 8 << 20
 	lessonBytes      = 640 // of one, with its key and its corrections
 
@@ -84,7 +85,7 @@ type memory struct {
 func (m *memory) open(maxStateBytes int) {
 	m.once.Do(func() {
 		m.cuts.MaxBytes = cmp.Or(max(maxStateBytes, 0), defaultStateBytes)
-		m.maxLessonBytes = max(m.cuts.MaxBytes/8, leastLessonBytes)
+		m.maxLessonBytes = max(m.cuts.MaxBytes/lessonParts, leastLessonBytes)
 	})
 }
 

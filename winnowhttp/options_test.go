@@ -21,14 +21,14 @@ func TestCompactingHappensOnceAndForOneConversation(t *testing.T) {
 	})
 	g.Options.Budget, g.Strategy = 50_000, winnow.Auto{Compaction: &winnow.Compaction{Summarizer: Summarizer("")}}
 	var c Conversation
-	g.postIn(&c, chatURL, chat(10))
+	g.postIn(&c, chat(10))
 	c.Compact("the spring tides")
 	for _, c := range []*Conversation{nil, &c} { // Neither another's request nor a sub-agent's takes it.
-		g.postIn(c, chatURL, chatBody("gpt-4o", "Another task.", 5))
+		g.postIn(c, chatBody("gpt-4o", "Another task.", 5))
 		assert.False(t, g.lastReport().Reduced)
 	}
 	for rounds := 11; rounds < 14; rounds++ {
-		g.postIn(&c, chatURL, chat(rounds))
+		g.postIn(&c, chat(rounds))
 		assert.Equal(t, rounds == 11, g.lastReport().Cut)
 		assert.Contains(t, g.last(), "Tides so far.")
 	}
@@ -44,7 +44,7 @@ func TestACutThatTheOptionsForceIsMadeOnce(t *testing.T) {
 				g.Options = forced
 			}
 			for rounds := 20; rounds < 24; rounds++ {
-				g.postIn(c, chatURL, chat(rounds))
+				g.postIn(c, chat(rounds))
 				assert.Equal(t, rounds == 20, g.lastReport().Cut)
 				assert.True(t, g.lastReport().Reduced)
 			}

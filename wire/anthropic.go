@@ -5,9 +5,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/setting"
-	"github.com/tidwall/gjson"
 )
 
 // anthropic is the codec of Anthropic's Messages API.
@@ -124,7 +125,8 @@ func (anthropic) readPart(o object) winnow.Block {
 		case "text":
 			text = source.str("data")
 		case "content":
-			if text = source.get("content").Str; text == "" {
+			text = source.get("content").Str
+			if text == "" {
 				text = joinTexts(source.get("content"))
 			}
 		default:
@@ -241,7 +243,8 @@ func (c anthropic) writeBlock(w *writer, _ winnow.Role, b, was winnow.Block) pat
 		}
 		return start(was, `{"type":"thinking"}`).text("thinking", b.Text).text("signature", b.Signature)
 	case winnow.BlockMedia:
-		if p = patch(was.Raw); p == "" {
+		p = patch(was.Raw)
+		if p == "" {
 			p = c.writeMedia(w, b.Media)
 		}
 	default:

@@ -5,9 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/marker"
-	"github.com/tidwall/gjson"
 )
 
 // chat is the codec of OpenAI's Chat Completions, and of the servers that copy
@@ -357,7 +358,8 @@ func (chat) writeCall(b, was winnow.Block) patch {
 		p, b.Arguments = `{"id":"","type":"function"}`, cmp.Or(b.Arguments, "{}")
 	}
 	fresh := string(p) != was.Raw
-	if p = p.optional("id", b.CallID).text(name, b.Name); !fresh && b.Arguments == was.Arguments {
+	p = p.optional("id", b.CallID).text(name, b.Name)
+	if !fresh && b.Arguments == was.Arguments {
 		return p
 	}
 	return p.text(arguments, b.Arguments)

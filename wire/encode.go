@@ -7,8 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/winnow/winnow"
 	"github.com/tidwall/gjson"
+
+	"github.com/winnow/winnow"
 )
 
 // Encode returns the body with messages as its history, or a bare array if
@@ -150,7 +151,8 @@ func (r *Request) newBody(w *writer) patch {
 	}
 	if len(r.Tools) > 0 {
 		tools, err := Tools(w.format, r.Tools...)
-		if w.err = err; err == nil {
+		w.err = err
+		if err == nil {
 			p = p.set(w.tools, string(tools))
 		}
 	}

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/price"
-	"github.com/tidwall/gjson"
 )
 
 // gemini is the codec of Gemini's generateContent, which takes each key in
@@ -159,7 +160,8 @@ var resolutions = map[string]string{
 // serverCall returns a call that the provider runs or, with no name, its result.
 func serverCall(o object, id, name, text string) winnow.Block {
 	b := opaque(o)
-	if b.Text = text; id != "" {
+	b.Text = text
+	if id != "" {
 		b.CallID, b.Name = id, name
 	}
 	return b
@@ -168,7 +170,8 @@ func serverCall(o object, id, name, text string) winnow.Block {
 func (gemini) writeSystem(w *writer, m winnow.Message) string {
 	p := patch("{}")
 	if gjson.Parse(m.Raw).IsObject() {
-		if p = patch(m.Raw); identical(m.Blocks, w.original(m).Blocks) {
+		p = patch(m.Raw)
+		if identical(m.Blocks, w.original(m).Blocks) {
 			return m.Raw
 		}
 	}
@@ -229,7 +232,8 @@ func (gemini) writeResult(w *writer, p patch, b, was winnow.Block) patch {
 				media = append(media, part)
 			}
 		}
-		if p = p.remove(result + ".parts"); len(media) > 0 {
+		p = p.remove(result + ".parts")
+		if len(media) > 0 {
 			p = p.set(result+".parts", w.parts(winnow.RoleTool, media))
 		}
 	}
@@ -250,8 +254,11 @@ func (gemini) writeMedia(m *winnow.Media) patch {
 	p := patch("{}")
 	if m.Base64 != "" {
 		p = p.text("inlineData.mimeType", mediaType(m)).text("inlineData.data", m.Base64)
-	} else if p = p.text("fileData.fileUri", m.URL); m.MIME != anyImage {
-		p = p.optional("fileData.mimeType", m.MIME)
+	} else {
+		p = p.text("fileData.fileUri", m.URL)
+		if m.MIME != anyImage {
+			p = p.optional("fileData.mimeType", m.MIME)
+		}
 	}
 	for level, detail := range resolutions {
 		if detail == m.Detail {

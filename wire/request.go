@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/winnow/winnow"
 	"github.com/tidwall/gjson"
+
+	"github.com/winnow/winnow"
 )
 
 // Request is a request body with its history laid open. Its methods may be
@@ -263,7 +264,8 @@ func pathTo(body string, offset int) string {
 			if offset >= child.Index+len(child.Raw) {
 				return true
 			}
-			if v = child; parent.IsArray() {
+			v = child
+			if parent.IsArray() {
 				path += fmt.Sprintf("[%d]", key.Int())
 			} else {
 				path += "." + key.Str

@@ -5,9 +5,10 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/setting"
-	"github.com/tidwall/gjson"
 )
 
 // responses is the codec of OpenAI's Responses API. An item that is not a
@@ -164,7 +165,8 @@ func (c responses) readItem(o object) winnow.Block {
 	case b.CallID == "" && kind != "function_call_output" || runsOnServer(kind, o):
 		id := b.CallID
 		b = opaque(o)
-		if b.CallID = id; id != "" && !isOutput {
+		b.CallID = id
+		if id != "" && !isOutput {
 			b.Name = name
 		}
 		if kind == "compaction" {
@@ -322,7 +324,8 @@ func (c responses) writeBlock(w *writer, role winnow.Role, b, was winnow.Block) 
 func shellOutput(old gjson.Result, text string) string {
 	outcome := `{"type":"exit","exit_code":1}` // for a call with no output at all
 	for _, v := range old.Get("#.outcome").Array() {
-		if outcome = v.Raw; v.Get("exit_code").Int() != 0 {
+		outcome = v.Raw
+		if v.Get("exit_code").Int() != 0 {
 			break
 		}
 	}

@@ -60,7 +60,8 @@ func tooDeep(text string) int {
 		case '"':
 			i = stringEnd(text, i) - 1
 		case '[', '{':
-			if depth++; depth > MaxDepth {
+			depth++
+			if depth > MaxDepth {
 				return i
 			}
 		case ']', '}':

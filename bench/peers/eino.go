@@ -42,7 +42,8 @@ func (s *einoSession) add(ctx context.Context, m chatMessage) error {
 		if err != nil {
 			return err
 		}
-		if m.text, err = call(ctx, ""); err != nil {
+		m.text, err = call(ctx, "")
+		if err != nil {
 			return err
 		}
 	}

@@ -48,7 +48,8 @@ type prompt struct {
 func (p *prompt) add(x part) { p.parts = append(p.parts, x) }
 
 func (p *prompt) addTools(tools []any) {
-	if p.hasTools = len(tools) > 0; p.hasTools {
+	p.hasTools = len(tools) > 0
+	if p.hasTools {
 		p.add(part{kind: kindTools, text: canonical(tools)})
 	}
 }

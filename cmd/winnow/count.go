@@ -6,15 +6,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/spf13/cobra"
+
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/internal/breakdown"
 	"github.com/winnow/winnow/internal/chatlog"
-	"github.com/spf13/cobra"
 )
 
 const (
@@ -55,7 +57,7 @@ func (f *countFlags) count(history []winnow.Message, opts winnow.Options) ([]byt
 		if err != nil {
 			return nil, err
 		}
-		return strconv.AppendInt(nil, int64(tokens), 10), nil
+		return []byte(strconv.Itoa(tokens)), nil
 	}
 	parts, err := winnow.CountParts(history, opts)
 	if err != nil {
@@ -84,7 +86,7 @@ func bars(b winnow.Breakdown) []byte {
 			return
 		}
 		share := float64(tokens) / float64(b.Total)
-		bar := cmp.Or(strings.Repeat("█", int(share*barCells+0.5)), "▏")
+		bar := cmp.Or(strings.Repeat("█", int(math.Round(share*barCells))), "▏")
 		fmt.Fprintf(&out, "%-*s  %*d %4.0f%%  %s\n", nameWidth, name, numberWidth, tokens, 100*share, bar)
 	}
 	for _, part := range breakdown.Names {

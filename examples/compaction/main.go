@@ -43,7 +43,8 @@ func run(ctx context.Context, out io.Writer) error {
 			winnow.Assistant(fmt.Sprintf("Here are ideas for day %d. %s", day, strings.Repeat("You could walk, eat well and see a museum. ", 12))),
 			winnow.User(fmt.Sprintf("Good. Day %d is settled.", day)))
 		var err error
-		if res, err = winnow.ApplyStrategy(ctx, strategy, history, winnow.Options{Budget: 1200}); err != nil {
+		res, err = winnow.ApplyStrategy(ctx, strategy, history, winnow.Options{Budget: 1200})
+		if err != nil {
 			return err
 		}
 		fmt.Fprintf(out, "day %2d: %s\n", day, res.Report)

@@ -47,6 +47,8 @@ func (s lastPoll) Reduce(_ context.Context, in winnow.Input) (winnow.Output, err
 	return winnow.Output{Messages: slices.Concat(rounds...)}, nil
 }
 
+var _ winnow.Planner = lastPoll{}
+
 func run(ctx context.Context, out io.Writer) error {
 	// Auto runs only when dropping old polls is not enough.
 	strategy := winnow.Chain{lastPoll{tool: "job_status"}, winnow.Auto{}}

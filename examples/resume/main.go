@@ -96,7 +96,8 @@ func (a *agent) work(ctx context.Context) (request []winnow.Message, err error) 
 		if err := a.session.Append(ctx, winnow.ToolCall(id, "copy", fmt.Sprintf(`{"table":%d}`, table)), winnow.ToolResult(id, output)); err != nil {
 			return nil, err
 		}
-		if request, err = a.view(ctx); err != nil {
+		request, err = a.view(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

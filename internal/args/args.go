@@ -60,8 +60,9 @@ func flatten(value gjson.Result) string {
 	if value.Type != gjson.JSON {
 		return value.String()
 	}
+	const depth = 8
 	var lines []string
-	for leaf := range leaves(value, 8) {
+	for leaf := range leaves(value, depth) {
 		lines = append(lines, leaf)
 	}
 	return strings.Join(lines, "\n")

@@ -46,7 +46,8 @@ func (v *vocabulary) mergeByWindows(tokens []uint8, text string, start, end int,
 		for _, length := range tokens[keep:] {
 			from -= int(length)
 		}
-		if tail = v.merge(tail[:0], text, from, to, limit); keep == 0 || tail[0] == tokens[keep] {
+		tail = v.merge(tail[:0], text, from, to, limit)
+		if keep == 0 || tail[0] == tokens[keep] {
 			tokens, done, redo = append(tokens[:keep], tail...), to, 2
 		} else {
 			redo *= 2

@@ -35,12 +35,13 @@ func Tail(text string, n int) string {
 // Line returns text on one line of about n bytes at most, with an ellipsis if
 // it was longer.
 func Line(text string, n int) string {
+	const wordBytes = 16 // that are given up to end on a whole word
 	text = strings.TrimSpace(text)
 	head := Head(text, n)
 	ellipsis := ""
 	if len(head) < len(text) {
 		ellipsis = "…"
-		if word := strings.LastIndexByte(head, ' '); word > max(len(head)-16, n/2) && text[len(head)] != ' ' {
+		if word := strings.LastIndexByte(head, ' '); word > max(len(head)-wordBytes, n/2) && text[len(head)] != ' ' {
 			head = head[:word]
 		}
 	}
@@ -54,24 +55,28 @@ func Middle(text string, n, size int) string {
 	if n >= len(text) {
 		return text
 	}
+	const errorPercent, headPercent, linePercent = 20, 60, 20
+	const mostLineBytes, leastLineBytes = 240, 20
 	var errs []string
-	spare := n / 5
-	for line := range ErrorLines(text[len(Head(text, n*2/5)) : len(text)-len(Tail(text, n*2/5))]) {
-		if line = Line(line, 240); len(line) < spare && (len(errs) == 0 || line != errs[len(errs)-1]) {
+	forErrors := n * errorPercent / 100
+	spare, end := forErrors, n*(100-errorPercent)/100/2
+	for line := range ErrorLines(text[len(Head(text, end)) : len(text)-len(Tail(text, end))]) {
+		line = Line(line, mostLineBytes)
+		if len(line) < spare && (len(errs) == 0 || line != errs[len(errs)-1]) {
 			errs = append(errs, line)
 			spare -= len(line) + 1
 		}
-		if spare < 20 {
+		if spare < leastLineBytes {
 			break
 		}
 	}
-	ends := n - (n/5 - spare)
-	head, tail := Head(text, ends*3/5), Tail(text, ends*2/5)
+	ends := n - (forErrors - spare)
+	head, tail := Head(text, ends*headPercent/100), Tail(text, ends*(100-headPercent)/100)
 	// End on a whole line where that costs little.
-	if i := strings.LastIndexByte(head, '\n'); i > len(head)*4/5 {
+	if i := strings.LastIndexByte(head, '\n'); i > len(head)*(100-linePercent)/100 {
 		head = head[:i]
 	}
-	if i := strings.IndexByte(tail, '\n'); i >= 0 && i < len(tail)/5 {
+	if i := strings.IndexByte(tail, '\n'); i >= 0 && i < len(tail)*linePercent/100 {
 		tail = tail[i+1:]
 	}
 	missing := max(size, len(text)) - len(head) - len(tail)

@@ -5,6 +5,7 @@ package excerpt
 import (
 	"hash/maphash"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -213,14 +214,14 @@ func (t *tree) novelty(l line) float32 {
 func shapeOf(text string) uint64 {
 	shape, field, digits := uint64(hashSeed), uint64(0), false
 	for i := 0; i <= len(text); i++ {
-		if i < len(text) && text[i] > ' ' && text[i] != ',' && text[i] != '"' && text[i] < 0x80 {
+		if i < len(text) && text[i] > ' ' && text[i] != ',' && text[i] != '"' && text[i] < utf8.RuneSelf {
 			field, digits = mix(field, uint64(text[i])), digits || isDigit(text[i])
 			continue
 		}
 		if field != 0 && !digits {
 			shape = mix(shape, field)
 		}
-		if i < len(text) && text[i] >= 0x80 {
+		if i < len(text) && text[i] >= utf8.RuneSelf {
 			shape = mix(shape, uint64(text[i]))
 		}
 		field, digits = 0, false

@@ -252,7 +252,7 @@ func (l *list) name(t *tree, r row, category *[mostColumns]bool, odd bool) {
 	}
 	cells := l.cells[r.from:r.to]
 	title, states, link := l.titleOf(cells, category), 0, r.piece
-	linked := false
+	linked := t.pieces[r.piece].key != "" // Its key is the way to learn more.
 	for i, c := range cells {
 		p, col := &t.pieces[c.piece], &l.columns[c.column]
 		common := category[c.column] && col.values[0].rows == len(l.rows)
@@ -271,7 +271,7 @@ func (l *list) name(t *tree, r row, category *[mostColumns]bool, odd bool) {
 				t.pieces[r.piece].needs = c.piece // It is tied to a small object already.
 			}
 		case odd && !linked && isLink(c.value):
-			p.weight, p.extra, linked = oddRowWeight, p.extra+titleWorth, true // It is the way to learn more.
+			p.weight, p.extra, linked = oddRowWeight, p.extra+titleWorth, true
 		case isLink(c.value) && col.alike*2 > col.rows && len(l.rows) >= leastRows:
 			p.weight = 0 // It is made from a pattern and the record's id.
 		case isTime(c.value) || isLink(c.value):

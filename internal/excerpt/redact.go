@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Mask stands for a secret.
@@ -83,7 +84,7 @@ func mayName(name string) bool {
 
 var inToken = func() (in [256]bool) {
 	for b := range in {
-		in[b] = b < 0x80 && (isLetter(byte(b)) || isDigit(byte(b)) || strings.ContainsRune("_-.+", rune(b)))
+		in[b] = b < utf8.RuneSelf && (isLetter(byte(b)) || isDigit(byte(b)) || strings.ContainsRune("_-.+", rune(b)))
 	}
 	return in
 }()

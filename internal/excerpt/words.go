@@ -165,13 +165,7 @@ func eachWord(text string, yield func(hash uint64, k kind, length int)) {
 		}
 		c, r, size := next(text, i)
 		if c < small {
-			if c == unspaced && before != 0 {
-				yield(mix(mix(hashSeed, uint64(before)), uint64(r)), pair, 2)
-			}
-			before = 0
-			if c == unspaced {
-				before = r
-			}
+			before = yieldPair(before, r, c == unspaced, yield)
 			if c != joiner {
 				if parts > 1 {
 					yield(joined, compound, parts)
@@ -204,20 +198,37 @@ func eachWord(text string, yield func(hash uint64, k kind, length int)) {
 			}
 		}
 		joined, parts, before = mix(joined+1, hash), parts+1, 0
-		switch {
-		case digits == length:
-			yield(hash, figure, length)
-		case digits > 0:
-			yield(hash, code, length)
-		case humps:
-			yield(hash, camel, length)
-			eachHump(text[start:i], yield)
-		default:
-			yield(stem, plain, length)
-		}
+		yieldWord(text[start:i], hash, stem, length, digits, humps, yield)
 	}
 	if parts > 1 {
 		yield(joined, compound, parts)
+	}
+}
+
+// yieldPair yields two characters in a row of an unspaced script. It returns r if
+// that is of one, and else 0.
+func yieldPair(before, r rune, unspaced bool, yield func(hash uint64, k kind, length int)) rune {
+	if !unspaced {
+		return 0
+	}
+	if before != 0 {
+		yield(mix(mix(hashSeed, uint64(before)), uint64(r)), pair, 2)
+	}
+	return r
+}
+
+// yieldWord yields a word as the kind that its digits and humps make it.
+func yieldWord(word string, hash, stem uint64, length, digits int, humps bool, yield func(hash uint64, k kind, length int)) {
+	switch {
+	case digits == length:
+		yield(hash, figure, length)
+	case digits > 0:
+		yield(hash, code, length)
+	case humps:
+		yield(hash, camel, length)
+		eachHump(word, yield)
+	default:
+		yield(stem, plain, length)
 	}
 }
 

@@ -22,7 +22,7 @@ func (f *fitter) choose(budget int) {
 	}
 	// What a host adds to each of the user's messages is said once, if room is short.
 	short := f.userTokens() > budget/4
-	opens := func(p *passage) bool { return p.start < userBytes && !(short && p.repeated) }
+	opens := func(p *passage) bool { return p.start < userBytes && (!short || !p.repeated) }
 	f.claim(budget/2, func(it *item, p *passage) bool { return it.Task && p.start < userBytes || it.Kind == Request })
 	flagged := func(it *item, _ *passage) bool { return it.Important || it.Kind == Summary }
 	f.claim((budget-f.spent)*3/4, flagged)
@@ -34,7 +34,9 @@ func (f *fitter) choose(budget int) {
 	f.claim(budget-f.spent, flagged)
 	f.claim((budget-f.spent)/4, func(it *item, _ *passage) bool { return it.Task })
 
-	f.enqueue(func(it *item, p *passage) bool { return !p.repeated && (it.Role != toolcall.Plans || int(p.item) == plan) })
+	f.enqueue(func(it *item, p *passage) bool {
+		return !p.repeated && (it.Role != toolcall.Plans || int(p.item) == plan)
+	})
 	const extraPercent = 10
 	f.takeBest(budget+budget*extraPercent/100, false)
 }

@@ -165,8 +165,8 @@ func Essentials(text string) string {
 		}
 	}
 	hint := ""
-	if first := text[:lineEnd(text, 0)]; strings.Contains(first, hintOpening) {
-		hint = strings.TrimSuffix(first[strings.Index(first, hintOpening):], "]")
+	if _, rest, ok := strings.Cut(text[:lineEnd(text, 0)], hintOpening); ok {
+		hint = hintOpening + strings.TrimSuffix(rest, "]")
 	}
 	const ample = 1 << 28
 	return kept.Fit(Room{Opening: Opening(marker.DigestRef(text), hint), Tokens: ample, Count: func(text string) int { return len(text) }})

@@ -62,7 +62,8 @@ const hintOpening = " To read"
 
 // write returns the opening line and the passages that are chosen.
 func (f *fitter) write(first string) string {
-	out := append(f.out[:0], first...)
+	out := f.out[:0]
+	out = append(out, first...)
 	skipped := false
 	for i := range f.items {
 		it := &f.items[i]

@@ -66,7 +66,8 @@ func Recall(t *testing.T, s System) float64 {
 		for _, qa := range d.QA {
 			evidence := slices.DeleteFunc(turnID.FindAllString(fmt.Sprint(qa.Evidence), -1), func(id string) bool { return texts[id] == "" })
 			slices.Sort(evidence)
-			if evidence = slices.Compact(evidence); qa.Category > 4 || len(evidence) == 0 {
+			evidence = slices.Compact(evidence)
+			if qa.Category > 4 || len(evidence) == 0 {
 				continue
 			}
 			top := s.TopTen(user, qa.Question)

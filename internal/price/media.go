@@ -129,7 +129,8 @@ func geminiImage(m models.Model, width, height float64, detail string) int {
 		return tile * (1 + patches(width, height, crop, 3072, 16))
 	}
 	budget := 1120.0
-	switch detail = strings.ToLower(detail); {
+	detail = strings.ToLower(detail)
+	switch {
 	case strings.HasSuffix(detail, "low"):
 		budget = 280
 	case strings.HasSuffix(detail, "medium"):

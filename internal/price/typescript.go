@@ -56,7 +56,8 @@ func (d *declaration) write(parts ...string) {
 
 func (d *declaration) comment(text string) {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			d.write("// ", line, "\n")
 		}
 	}

@@ -38,7 +38,8 @@ func Compare(ctx context.Context, recordings []*Recording, candidates []Candidat
 		c.runs = append(c.runs, runs)
 		start := func(i int, name string, fit Fitter) {
 			group.Go(func() (err error) {
-				if runs[i], err = r.Run(ctx, name, fit, done); err != nil {
+				runs[i], err = r.Run(ctx, name, fit, done)
+				if err != nil {
 					return fmt.Errorf("%s: %w", r.Name, err)
 				}
 				return nil

@@ -105,7 +105,8 @@ func describe(m winnow.Message) (kind, excerpt string) {
 		words = append(words, strings.Fields(opening(readable(b), 4*excerptLength))...)
 	}
 	line := strings.ToValidUTF8(strings.Join(words, " "), "\uFFFD")
-	if excerpt = opening(line, excerptLength); excerpt != line {
+	excerpt = opening(line, excerptLength)
+	if excerpt != line {
 		excerpt += "…"
 	}
 	return kind, excerpt

@@ -64,7 +64,8 @@ func New(ctx context.Context, name string, history []winnow.Message, opts winnow
 		r.learn(history[read:length], known)
 		read = length
 		req := request{length: length, typed: len(r.typed), reused: reusedBy(history[length:], known)}
-		if req.tokens, r.Exact, err = winnow.Count(history[:length], opts); err != nil {
+		req.tokens, r.Exact, err = winnow.Count(history[:length], opts)
+		if err != nil {
 			return nil, err
 		}
 		r.requests = append(r.requests, req)

@@ -144,7 +144,8 @@ func (s *sent) replace(next []winnow.Message, opts winnow.Options) (Step, error)
 	}
 	cut, cached := same < len(s.messages), s.tokens
 	if cut {
-		if cached, _, err = winnow.Count(next[:same], opts); err != nil {
+		cached, _, err = winnow.Count(next[:same], opts)
+		if err != nil {
 			return Step{}, err
 		}
 	}

@@ -85,6 +85,7 @@ func (m *mean) value() *float64 {
 	if m.n == 0 {
 		return nil
 	}
-	v := math.Round(m.sum/float64(m.n)*1e4) / 1e4
+	const places = 1e4
+	v := math.Round(m.sum/float64(m.n)*places) / places
 	return &v
 }

@@ -117,7 +117,7 @@ func (x *Index) Search(query string, limit int) []Span {
 	q := x.Query(query)
 	for i, key := range q {
 		if len(key.Occurrences(x.all)) == 0 {
-			q[i].Forms = append(key.Forms, x.termsHolding(key.Forms[0])...)
+			q[i].Forms = slices.Concat(key.Forms, x.termsHolding(key.Forms[0]))
 		}
 	}
 	var spans []Span

@@ -98,7 +98,7 @@ func TestRecallFitsStaysTextAndKeepsNoState(t *testing.T) {
 
 func TestCheckLanguages(t *testing.T) {
 	require.NoError(t, CheckLanguages([]string{"de", "pt-BR", "zh_Hant", "fil"}))
-	require.ErrorContains(t, CheckLanguages([]string{"de", "de,fr"}), `Languages[1] is "de,fr"`)
+	require.ErrorContains(t, CheckLanguages([]string{"de", "de,fr"}), `language 2, "de,fr", is not`)
 }
 
 // Any text can be indexed in every language, and is then found by itself.

@@ -158,7 +158,7 @@ var languageTag = regexp.MustCompile(`^[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8})*$`)
 func CheckLanguages(tags []string) error {
 	for i, tag := range tags {
 		if !languageTag.MatchString(tag) {
-			return fmt.Errorf(`Languages[%d] is %.40q, which is not a language tag such as "de" or "pt-BR"`, i, tag)
+			return fmt.Errorf(`language %d, %.40q, is not a tag such as "de" or "pt-BR"`, i+1, tag)
 		}
 	}
 	return nil

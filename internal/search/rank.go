@@ -86,7 +86,8 @@ type Totals struct {
 
 // Rarity is BM25's inverse document frequency, for what n passages have.
 func (t Totals) Rarity(n float64) float64 {
-	return math.Log(1 + (float64(t.Passages)-n+0.5)/(n+0.5))
+	const smoothing = 0.5
+	return math.Log(1 + (float64(t.Passages)-n+smoothing)/(n+smoothing))
 }
 
 // TooCommon reports whether a word that n passages have is to be passed over. In

@@ -112,7 +112,8 @@ func (t *trial) checkFilters(c store.Catalog, kind store.Kind, add func(store.Ke
 			add(key)
 		}
 		f, all := selection.filter, store.Filter{Namespace: t.namespace, AllUsers: true, Everything: true}
-		if f.Namespace = t.namespace; f.ID == "" {
+		f.Namespace = t.namespace
+		if f.ID == "" {
 			_, err := c.Delete(t.ctx, f)
 			require.Error(t, err, "Delete(%+v) lacks Everything", f)
 			f.Everything = true
