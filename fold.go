@@ -57,6 +57,7 @@ func (f Fold) Reduce(ctx context.Context, in Input) (Output, error) {
 		return Output{Messages: in.Messages}, nil
 	}
 	s := newScribe(in, *cmp.Or(f.Evict, &Evict{}), goal-required)
+	defer s.ledger.Release()
 	rounds := Rounds(in.Messages)
 	tail := f.tail(in, rounds, firstUnread(in, s.steps), goal-required)
 	stays, folded := s.takeDown(ctx, rounds, tail)
@@ -145,7 +146,7 @@ type scribe struct {
 	room   int    // tokens
 	recall string // the tool that follows a reference, if the model has it
 
-	ledger   ledger.Ledger
+	ledger   *ledger.Ledger
 	inView   []ledger.Entry
 	entries  []ledger.Entry // of one round
 	warnings []string
@@ -156,7 +157,7 @@ type scribe struct {
 }
 
 func newScribe(in Input, hooks Evict, room int) *scribe {
-	s := &scribe{in: in, hooks: hooks, steps: stepsOf(in), task: in.Task(), room: room}
+	s := &scribe{in: in, hooks: hooks, steps: stepsOf(in), task: in.Task(), room: room, ledger: ledger.New()}
 	if name := in.ToolNames.Tools()[0].Name; slices.ContainsFunc(in.Tools, func(t Tool) bool { return t.Name == name }) {
 		s.recall = name
 	}
@@ -188,6 +189,7 @@ func (s *scribe) opening() string {
 // stay and those that go.
 func (s *scribe) takeDown(ctx context.Context, rounds [][]Message, tail int) (stays, folded []Message) {
 	start := 0
+	folded = make([]Message, 0, len(s.in.Messages))
 	for r, round := range rounds {
 		switch {
 		case r >= tail:

@@ -13,6 +13,7 @@ import (
 	"github.com/winnow/winnow/internal/breakdown"
 	"github.com/winnow/winnow/internal/calibration"
 	"github.com/winnow/winnow/internal/countcache"
+	"github.com/winnow/winnow/internal/marker"
 	"github.com/winnow/winnow/internal/models"
 	"github.com/winnow/winnow/internal/price"
 )
@@ -143,7 +144,8 @@ var (
 // A meter prices the parts of a prompt for one model. It is safe for concurrent
 // use.
 type meter struct {
-	exact bool // text counts and framing are the provider's or the caller's own
+	exact   bool // text counts and framing are the provider's or the caller's own
+	byLines bool // the counter is ours, so a text may be counted in parts
 
 	tariff   price.Tariff
 	tools    []Tool
@@ -165,7 +167,7 @@ type cost struct {
 
 func newMeter(o Options) *meter {
 	m := &meter{tariff: price.For(o.Model, string(o.Format)), tools: o.Tools, overhead: min(o.Overhead, unlimited)}
-	m.exact = m.tariff.Exact
+	m.exact, m.byLines = m.tariff.Exact, o.Counter == nil
 	m.salt = maphash.Comparable(countSeed, [2]string{string(o.Format), o.Model})
 	if o.Counter != nil {
 		// Nothing says that a caller's counter is the named model's tokenizer.
@@ -187,6 +189,7 @@ const (
 	asMessage
 	asOpenPart
 	asPages
+	asEntry
 )
 
 func (m *meter) salted(place, hash uint64) uint64 { return hash + m.salt + place*0x9E3779B97F4A7C15 }
@@ -208,7 +211,17 @@ func (m *meter) text(s string) int {
 	if s == "" {
 		return 0
 	}
-	return m.cached(asText, s, func() int { return m.tariff.Count(s) })
+	return m.cached(asText, s, func() int {
+		if !m.byLines || !marker.IsDigest(s) {
+			return m.tariff.Count(s)
+		}
+		// A ledger is mostly the entries of the one before, which have been counted.
+		tokens := 0
+		for entry := range bpe.Parts(s) {
+			tokens += m.cached(asEntry, entry, func() int { return m.tariff.Count(entry) })
+		}
+		return tokens
+	})
 }
 
 // block returns the tokens of a block with its framing, thinking included.

@@ -30,6 +30,7 @@ func unmarshalWhole(message string, at *layout, v any) error {
 			lost, err = lostMembers(message, v)
 		}
 	}
+	maps.DeleteFunc(lost, func(_ string, value any) bool { return string(value.(json.RawMessage)) == `""` })
 	if len(lost) > 0 {
 		return fmt.Errorf("the type cannot hold all of %q", slices.Sorted(maps.Keys(lost)))
 	}
@@ -44,7 +45,8 @@ func lostMembers(message string, v any) (map[string]any, error) {
 	}
 	lost, got := map[string]any{}, gjson.ParseBytes(marshalled).Map()
 	for _, m := range parseObject(message).members {
-		if !holds(got[m.key], m.value) {
+		// A server may want a key although it is empty, as DeepSeek does reasoning_content.
+		if !holds(got[m.key], m.value) || m.value.Raw == `""` && !got[m.key].Exists() {
 			lost[m.key] = json.RawMessage(m.value.Raw)
 		}
 	}

@@ -63,16 +63,16 @@ func TestAScreenshotLoopStaysWithinTheProvidersLimits(t *testing.T) {
 	t.Parallel()
 	var sent []byte
 	p := &provider.Provider{Window: 200_000, Steps: *screenshotSteps, Accepted: func(body []byte, _ int) { sent = body }}
-	c := &winnowhttp.Conversation{Options: winnow.Options{CacheMarks: true}}
-	finished(t, p)(screenshotLoop(winnowhttp.NewContext(t.Context(), c), &winnowhttp.Transport{}, serve(t, p), "claude-haiku-4-5"))
+	c := &winnowhttp.Conversation{Options: winnow.Options{CacheMarks: true, Window: p.Window, Limits: winnow.Limits{Images: 100}}}
+	finished(t, p)(screenshotLoop(winnowhttp.NewContext(t.Context(), c), &winnowhttp.Transport{}, serve(t, p), "claude-opus-5-5"))
 	t.Logf("cache reads %.1f%%", 100*cacheReads(p))
 	assert.GreaterOrEqual(t, cacheReads(p), 0.8)
 	assert.Zero(t, p.Bill().Oversized+p.Bill().Overflows+p.Bill().Unbound)
 
 	// A screenshot that has left comes back by the reference that the model sees.
 	var recalled []string
-	for _, ref := range regexp.MustCompile(`\b[0-9a-f]{12}\b`).FindAll(sent, 5) {
-		_, media, ok := answer(c, "recall", fmt.Sprintf(`{"ref":%q}`, ref))
+	for _, ref := range regexp.MustCompile(`Evicted, ref (\w+)`).FindAllSubmatch(sent, 1) {
+		_, media, ok := answer(c, "recall", fmt.Sprintf(`{"ref":%q}`, ref[1]))
 		require.True(t, ok)
 		for _, m := range media {
 			recalled = append(recalled, m.Base64)

@@ -10,6 +10,8 @@ package bpe
 import (
 	"cmp"
 	"fmt"
+	"iter"
+	"strings"
 	"sync"
 	"unicode/utf8"
 )
@@ -24,6 +26,24 @@ func O200k(text string) int { return count(text, splitO200k, o200k(), noRank) }
 
 // Cl100k returns the tokens of text in cl100k_base.
 func Cl100k(text string) int { return count(text, splitCl100k, cl100k(), noRank) }
+
+// Parts yields text in parts that each open with a line that is not indented or
+// quoted. No token of o200k_base, cl100k_base or an Imitation spans two of them.
+func Parts(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		start, end := 0, 0
+		for line := range strings.Lines(text) {
+			if c := line[0]; end > 0 && (c == '#' || 'A' <= c && c <= 'Z' || strings.HasPrefix(line, "…")) {
+				if !yield(text[start:end]) {
+					return
+				}
+				start = end
+			}
+			end += len(line)
+		}
+		yield(text[start:])
+	}
+}
 
 // Lookup returns the counter of the named encoding.
 func Lookup(name string) (func(text string) int, error) {

@@ -142,3 +142,18 @@ func TestImitation(t *testing.T) {
 		assert.Equal(t, c.want, c.imitation.Count(c.text), "%+v of %q", c.imitation, c.text)
 	}
 }
+
+func TestTheCountsOfPartsAddUp(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"\n", "\n", "\r\n", " ", "\t", "Call", "a", "#", "…", "/", "|", ".", "'s", "12", "世", "\xff"})
+	counters := []func(string) int{O200k, Cl100k, Imitation{WordRanks: 8000}.Count, Imitation{Multilingual: true, SingleDigits: true}.Count}
+	testkit.Check(t, func(t *rapid.T) {
+		text := strings.Join(rapid.SliceOfN(pieces, 0, 200).Draw(t, "pieces"), "")
+		for i, count := range counters {
+			sum := 0
+			for part := range Parts(text) {
+				sum += count(part)
+			}
+			require.Equal(t, count(text), sum, "counter %d", i)
+		}
+	})
+}

@@ -47,7 +47,7 @@ func Redact(text string) string {
 			end++
 		}
 		from, to := 0, 0
-		if between := text[nameEnd:i]; end-i >= leastKeyBytes || mayAssign(between) || mayName(name) {
+		if between := text[nameEnd:i]; end-i >= leastKeyBytes || mayAssign(name, between) || mayName(name) {
 			from, to = secretAt(text, i, end, name, between)
 		}
 		if from < to {
@@ -68,11 +68,11 @@ func Redact(text string) string {
 	return out.String()
 }
 
-// mayAssign and mayName quickly rule out nearly all tokens.
-func mayAssign(between string) bool {
+// mayAssign and mayName quickly rule out nearly all short tokens.
+func mayAssign(name, between string) bool {
 	for i := range len(between) {
 		if between[i] == ':' || between[i] == '=' {
-			return true
+			return len(name) >= len("token") || strings.Contains(between, "://")
 		}
 	}
 	return false
@@ -137,7 +137,7 @@ func hasIssuer(token string) bool {
 
 // assigns reports whether text gives the name before it the value after it.
 func assigns(text string) bool {
-	switch strings.Trim(text, " \t\"'\\") {
+	switch strings.TrimFunc(text, func(r rune) bool { return r == ' ' || r == '\t' || r == '"' || r == '\'' || r == '\\' }) {
 	case "=", ":", ":=", "=>":
 		return true
 	}

@@ -57,7 +57,7 @@ func (f *fitter) userTokens() int {
 func (f *fitter) claim(tokens int, has func(*item, *passage) bool) {
 	f.enqueue(has)
 	all := 0
-	for _, b := range f.queue {
+	for _, b := range f.queue.bids {
 		p := &f.passages[b.passage]
 		all += int(p.tokens)
 		if it := &f.items[p.item]; b.passage == it.first {
@@ -68,38 +68,40 @@ func (f *fitter) claim(tokens int, has func(*item, *passage) bool) {
 }
 
 func (f *fitter) enqueue(wanted func(*item, *passage) bool) {
-	f.queue = f.queue[:0]
+	f.queue.reset()
 	for i := range f.passages {
 		p := &f.passages[i]
 		p.wanted = !p.chosen && wanted(&f.items[p.item], p)
 		if p.wanted {
-			f.queue = append(f.queue, bid{f.worth(int32(i)), int32(i)})
+			f.queue.push(int32(i), f.rank(int32(i)))
 		}
 	}
-	f.queue.init()
 }
 
 // takeBest chooses from the queue until so many tokens are spent. A passage
 // that adds nothing is left out, unless all are wanted.
 func (f *fitter) takeBest(limit int, all bool) {
-	const mostMisfits, nearEnough = 8, 16 // within one part in so many
-	for misfits := 0; len(f.queue) > 0 && misfits < mostMisfits; {
-		b := f.queue.pop()
-		p := &f.passages[b.passage]
+	const mostMisfits = 8
+	for misfits := 0; misfits < mostMisfits; {
+		i, was := f.queue.pop()
+		if i == none {
+			return
+		}
+		p := &f.passages[i]
 		if p.chosen {
 			continue
 		}
 		// What was chosen since may have made it worth less.
-		b.worth = f.worth(b.passage)
-		if len(f.queue) > 0 && b.worth < f.queue[0].worth-f.queue[0].worth/nearEnough {
-			f.queue.push(b)
+		rank := f.rank(i)
+		if rank < was-1 {
+			f.queue.push(i, rank)
 			continue
 		}
-		if b.worth == 0 && !all && p.to > p.from {
+		if rank == 0 && !all && p.to > p.from {
 			continue
 		}
 		mark, spent := len(f.choices), f.spent
-		f.take(b.passage)
+		f.take(i)
 		if f.spent > limit {
 			f.undo(mark, spent)
 			misfits++
@@ -115,9 +117,9 @@ func (f *fitter) takeBest(limit int, all bool) {
 	}
 }
 
-// worth returns a passage's gain for each token. It pays half for what it needs,
-// which others may need too.
-func (f *fitter) worth(i int32) int64 {
+// rank returns the rank of a passage's gain for each token. It pays half for what
+// it needs, which others may need too.
+func (f *fitter) rank(i int32) int {
 	const gapTokens, precision = 3, 16
 	p := &f.passages[i]
 	it := &f.items[p.item]
@@ -134,7 +136,7 @@ func (f *fitter) worth(i int32) int64 {
 			tokens += gapTokens
 		}
 	}
-	return gain * precision / max(tokens, 1)
+	return rankOf(gain * precision / max(tokens, 1))
 }
 
 // rebid queues again the passages that a choice has made cheaper.
@@ -146,7 +148,7 @@ func (f *fitter) rebid(c choice) {
 	}
 	for i := from; i < to; i++ {
 		if p := &f.passages[i]; p.wanted && !p.chosen {
-			f.queue.push(bid{f.worth(i), i})
+			f.queue.push(i, f.rank(i))
 		}
 	}
 }
@@ -186,53 +188,4 @@ func (f *fitter) undo(mark, spent int) {
 		}
 	}
 	f.choices, f.spent = f.choices[:mark], spent
-}
-
-// A bid is what a passage was worth when last looked at.
-type bid struct {
-	worth   int64
-	passage int32
-}
-
-// beats orders bids. Of two that are worth the same, the newer is first.
-func (b bid) beats(o bid) bool {
-	return b.worth > o.worth || b.worth == o.worth && b.passage > o.passage
-}
-
-// A queue is a heap with the best bid first. container/heap would allocate for
-// each bid.
-type queue []bid
-
-func (q queue) init() {
-	for i := len(q)/2 - 1; i >= 0; i-- {
-		q.sink(i)
-	}
-}
-
-func (q *queue) push(b bid) {
-	*q = append(*q, b)
-	for h, i := *q, len(*q)-1; i > 0 && h[i].beats(h[(i-1)/2]); i = (i - 1) / 2 {
-		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
-	}
-}
-
-func (q *queue) pop() bid {
-	h := *q
-	best := h[0]
-	h[0] = h[len(h)-1]
-	*q = h[:len(h)-1]
-	q.sink(0)
-	return best
-}
-
-func (q queue) sink(i int) {
-	for child := 2*i + 1; child < len(q); i, child = child, 2*child+1 {
-		if child+1 < len(q) && q[child+1].beats(q[child]) {
-			child++
-		}
-		if !q[child].beats(q[i]) {
-			return
-		}
-		q[i], q[child] = q[child], q[i]
-	}
 }

@@ -44,9 +44,11 @@ type fitter struct {
 	passages     []passage
 	hashes       []uint32 // of the passages' words
 	needs        []int32  // the passages that items need
+	memo         memo
 	endsInGap    bool
 	passageBytes int // the most; less in a very small ledger
 
+	uses  []use // for each of hashes
 	words []word
 	pairs []uint16 // as word.shown, for two words in a row
 	shift int      // from a hash to its slot in those
@@ -56,12 +58,15 @@ type fitter struct {
 	queue   queue
 
 	// Scratch.
+	lines            map[string]bool
+	calls            map[[2]string]int32
+	mentions         []mention
 	ancestors        []ancestor
 	stack            []int32
 	out, said, notes []byte
 }
 
-var fitters = sync.Pool{New: func() any { return new(fitter) }}
+var fitters = sync.Pool{New: func() any { return &fitter{lines: map[string]bool{}, calls: map[[2]string]int32{}} }}
 
 // Fit returns the text of the ledger within the room, or "" if there is no room
 // for any of it. The same ledger and room always give the same text.
@@ -98,12 +103,15 @@ func (l *Ledger) Fit(room Room) string {
 
 func (f *fitter) release() {
 	clear(f.items)
+	clear(f.lines)
+	clear(f.calls)
 	fitters.Put(f)
 }
 
 // read splits and weighs the entries.
 func (f *fitter) read(l *Ledger, inView []Entry) {
-	f.items, f.passages, f.hashes, f.choices, f.needs = f.items[:0], f.passages[:0], f.hashes[:0], f.choices[:0], f.needs[:0]
+	f.turn()
+	f.items, f.choices, f.needs = f.items[:0], f.choices[:0], f.needs[:0]
 	f.spent, f.endsInGap = 0, l.gap
 	for i := range l.entries {
 		f.addItem(&l.entries[i], false)
@@ -114,6 +122,7 @@ func (f *fitter) read(l *Ledger, inView []Entry) {
 	f.weigh()
 	f.markRepeats()
 	f.findTopic()
+	f.findUses()
 	f.link()
 	for i := range f.passages {
 		if p := &f.passages[i]; f.items[p.item].inView {
@@ -128,17 +137,10 @@ const labelTokens, refTokens, bytesPerToken = 4, 10, 4
 
 func (f *fitter) addItem(e *Entry, inView bool) {
 	it := item{Entry: e, inView: inView, first: int32(len(f.passages))}
-	f.split(len(f.items), e.Said, e.Kind)
+	f.addText(len(f.items), e.Said, e.Kind, false)
 	it.output = int32(len(f.passages))
-	f.split(len(f.items), e.Output, Call)
+	f.addText(len(f.items), e.Output, Call, true)
 	it.end = int32(len(f.passages))
-	for i := it.output; i < it.end; i++ {
-		p := &f.passages[i]
-		if p.opensLine {
-			p.tokens++ // its bar
-		}
-		p.shape = shapeOf(f.hashes[p.from:p.to])
-	}
 	it.label = labelTokens + int32(len(e.Name)+len(e.Note))/bytesPerToken
 	if e.Kind != User && e.Said.Ref != "" {
 		it.label += refTokens

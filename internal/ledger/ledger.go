@@ -9,6 +9,7 @@ package ledger
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/winnow/winnow/internal/marker"
 	"github.com/winnow/winnow/internal/toolcall"
@@ -21,6 +22,19 @@ type Ledger struct {
 
 	holding int // entries that hold a request's place
 	tokens  int // of the earlier ledgers, less than 0 if not known
+}
+
+var ledgers = sync.Pool{New: func() any { return new(Ledger) }}
+
+// New returns an empty ledger that has the memory of an earlier one. A replay
+// folds again and again, and would otherwise allocate mostly entries.
+func New() *Ledger { return ledgers.Get().(*Ledger) }
+
+// Release gives up a ledger, which must not be used afterwards.
+func (l *Ledger) Release() {
+	clear(l.entries[:cap(l.entries)])
+	*l = Ledger{entries: l.entries[:0]}
+	ledgers.Put(l)
 }
 
 // An Entry is what one speaker said at one time, or one call with its output.
@@ -95,12 +109,13 @@ func Verbatim(text, ref string) Text { return Text{body: text, Ref: ref} }
 // Quote returns any other text. Partial says that it is an excerpt.
 func Quote(text, ref string, partial bool) Text {
 	// Whatever a model may read as the end of a line has to get a margin.
-	if strings.IndexByte(text, '\r') >= 0 || strings.IndexByte(text, '\v') >= 0 || strings.IndexByte(text, '\f') >= 0 ||
-		strings.Contains(text, "\u0085") || strings.Contains(text, "\u2028") || strings.Contains(text, "\u2029") {
+	if slices.ContainsFunc(otherLineEnds, func(end string) bool { return strings.Contains(text, end) }) {
 		text = lineEnds.Replace(text)
 	}
 	return Text{body: strings.TrimSpace(text), Ref: ref, partial: partial}
 }
+
+var otherLineEnds = []string{"\r", "\v", "\f", "\u0085", "\u2028", "\u2029"}
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\v", "\n", "\f", "\n", "\u0085", "\n", "\u2028", "\n", "\u2029", "\n")
 

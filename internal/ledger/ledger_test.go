@@ -227,3 +227,11 @@ func FuzzLedger(f *testing.F) {
 		}
 	})
 }
+
+func TestWhatWasFittedBeforeChangesNothing(t *testing.T) {
+	entries := append(chatter(40), call("ls", "a/b", "one:\n  two 1\n  two 2\n"))
+	first := body(600, entries...)
+	body(600, entries[20:]...)
+	assert.Equal(t, first, body(600, entries...))
+	assert.Equal(t, first, body(600, entries...))
+}

@@ -3,6 +3,7 @@ package ledger
 // This file finds what an entry cannot be shown without, lest it mislead.
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 	"unicode"
@@ -21,7 +22,7 @@ const (
 // link sets the needs of each item.
 func (f *fitter) link() {
 	sequels := f.sequels()
-	newest := map[[2]string]int32{} // the last call that opens with these words
+	newest := f.calls // the last call that opens with these words
 	for i := len(f.items) - 1; i >= 0; i-- {
 		it := &f.items[i]
 		it.needsFrom = int32(len(f.needs))
@@ -116,45 +117,50 @@ func hasLabel(text, label string) bool {
 	return false
 }
 
+// A mention is what is known of a word in the user's messages.
+type mention struct {
+	messages      int32
+	item, passage int32 // where it was last seen
+}
+
 // sequels returns, for each of the user's messages, the passages in which the
 // user next came back to its subject, perhaps to withdraw it. A subject is two
 // words that few of the user's messages have.
 func (f *fitter) sequels() map[int32][]int32 {
 	const fewMessages, subjectWords = 4, 2
-	type use struct {
-		messages int
-		item     int32
-		passage  int32
+	said, words := f.stack[:0], int32(0) // newest first
+	for k := int32(len(f.passages)) - 1; k >= 0; k-- {
+		if p := &f.passages[k]; p.start < userBytes && !p.repeated && f.items[p.item].Kind == User {
+			said, words = append(said, k), words+p.to-p.from
+		}
 	}
-	uses := map[uint32]use{}
-	each := func(visit func(k int32, p *passage, hash uint32)) {
-		for k := int32(len(f.passages)) - 1; k >= 0; k-- {
-			if p := &f.passages[k]; f.items[p.item].Kind == User && p.start < userBytes && !p.repeated {
-				for _, hash := range f.hashes[p.from:p.to] {
-					visit(k, p, hash)
+	f.stack, f.mentions = said, cleared(f.mentions, 4<<bits.Len32(uint32(words)))
+	mentionOf := func(u use) *mention { return &f.mentions[int(u.word)&(len(f.mentions)-1)] }
+	for _, k := range said {
+		p := &f.passages[k]
+		for _, u := range f.uses[p.from:p.to] {
+			if m := mentionOf(u); m.messages == 0 || m.item != p.item {
+				*m = mention{m.messages + 1, p.item, none}
+			}
+		}
+	}
+	shared, sequels := map[[2]int32]int{}, map[int32][]int32{}
+	for _, k := range said {
+		p := &f.passages[k]
+		for _, u := range f.uses[p.from:p.to] {
+			m := mentionOf(u)
+			if m.messages < 2 || m.messages > fewMessages || m.passage != none && m.item == p.item {
+				continue
+			}
+			if m.passage != none {
+				pair := [2]int32{p.item, m.passage}
+				shared[pair]++
+				if shared[pair] == subjectWords {
+					sequels[p.item] = append(sequels[p.item], m.passage)
 				}
 			}
+			m.item, m.passage = p.item, k
 		}
 	}
-	each(func(_ int32, p *passage, hash uint32) {
-		if u := uses[hash]; u.messages == 0 || u.item != p.item {
-			uses[hash] = use{u.messages + 1, p.item, none}
-		}
-	})
-	shared, sequels := map[[2]int32]int{}, map[int32][]int32{}
-	each(func(k int32, p *passage, hash uint32) {
-		u := uses[hash]
-		if u.messages < 2 || u.messages > fewMessages || u.passage != none && u.item == p.item {
-			return
-		}
-		if u.passage != none {
-			pair := [2]int32{p.item, u.passage}
-			shared[pair]++
-			if shared[pair] == subjectWords {
-				sequels[p.item] = append(sequels[p.item], u.passage)
-			}
-		}
-		uses[hash] = use{u.messages, p.item, k}
-	})
 	return sequels
 }

@@ -27,6 +27,14 @@ type passage struct {
 
 const none = -1
 
+// markOutput completes a passage of a call's output.
+func (p *passage) markOutput(hashes []uint32) {
+	if p.opensLine {
+		p.tokens++ // its bar
+	}
+	p.shape = shapeOf(hashes[p.from:p.to])
+}
+
 // A line is split at the first end of a sentence or record after
 // leastPassageBytes, or leastSentenceBytes in prose, and in any case by
 // mostPassageBytes.
@@ -48,7 +56,10 @@ func (f *fitter) split(item int, t Text, kind Kind) {
 	inTable, fenced := false, false
 	for start := 0; start < len(t.body); {
 		end := lineEnd(t.body, start)
-		line := strings.TrimRight(t.body[start:end], " \t")
+		line := t.body[start:end]
+		for line != "" && isBlank(line[len(line)-1]) {
+			line = line[:len(line)-1]
+		}
 		at := start
 		start = end + 1 + len(t.margin)
 
@@ -106,15 +117,33 @@ func isRow(content string) bool {
 // indentation returns the columns before a line's content. A line number, as
 // tools put before the lines of a file, is neither.
 func indentation(line string) (columns int, content string) {
-	content = strings.TrimLeft(line, " \t")
-	if numbered := strings.TrimLeft(content, "0123456789"); len(numbered) < len(content) {
+	content = afterBlanks(line)
+	if numbered := afterDigits(content); len(numbered) < len(content) {
 		for _, after := range []string{"\t", "→"} {
 			if rest, ok := strings.CutPrefix(numbered, after); ok {
-				line, content = rest, strings.TrimLeft(rest, " \t")
+				line, content = rest, afterBlanks(rest)
 			}
 		}
 	}
 	return len(line) - len(content), content
+}
+
+// These are strings.TrimLeft, which would build its set anew for every line.
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' }
+
+func afterBlanks(text string) string {
+	for text != "" && isBlank(text[0]) {
+		text = text[1:]
+	}
+	return text
+}
+
+func afterDigits(text string) string {
+	for text != "" && classes[text[0]] == digit {
+		text = text[1:]
+	}
+	return text
 }
 
 // levels is how many depths share one indentation.
@@ -137,7 +166,7 @@ func depthOf(indent int, content string, laterRow, fenced bool) int {
 		return depth + 2
 	case strings.HasPrefix(content, "- "), strings.HasPrefix(content, "* "):
 		return depth + 2
-	case content != "" && content[0] >= '0' && content[0] <= '9' && strings.HasPrefix(strings.TrimLeft(content, "0123456789"), ". "):
+	case content != "" && content[0] >= '0' && content[0] <= '9' && strings.HasPrefix(afterDigits(content), ". "):
 		return depth + 1
 	}
 	return depth

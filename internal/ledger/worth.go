@@ -8,7 +8,6 @@ package ledger
 
 import (
 	"math"
-	"math/bits"
 	"strings"
 
 	"github.com/winnow/winnow/internal/toolcall"
@@ -157,7 +156,7 @@ func setWeight(passages []passage, weight float64) {
 // there are too many of them for chance. A message's first line is its own.
 func (f *fitter) markRepeats() {
 	const leastBytes = 200
-	later := map[string]bool{}
+	later := f.lines
 	for i := len(f.items) - 1; i >= 0; i-- {
 		it := &f.items[i]
 		if it.Kind != User || len(it.Said.body) < leastBytes {
@@ -175,95 +174,5 @@ func (f *fitter) markRepeats() {
 		for k := it.first; k < it.end; k++ {
 			later[f.text(k)] = true
 		}
-	}
-}
-
-// A word is what is known of all words with one slot in the fitter's table. The
-// table is large enough for few to share one, and those only blur a worth.
-type word struct {
-	shown uint16 // the greatest weight of a passage that shows it
-	likes uint8  // the lines shown that have this hash as their shape
-	topic bool   // the dialogue uses it, or the first line of a call
-}
-
-// findTopic makes the tables, and marks the words of the dialogue.
-func (f *fitter) findTopic() {
-	const hashBits, leastBits = 32, 12
-	size := max(bits.Len(uint(len(f.hashes)))+2, leastBits)
-	f.shift = hashBits - size
-	f.words, f.pairs = cleared(f.words, 1<<size), cleared(f.pairs, 1<<size)
-	for i := range f.items {
-		it := &f.items[i]
-		end := it.output
-		switch it.Kind {
-		case Thought, Notice, System:
-			continue
-		case Call:
-			end = min(end, it.first+1)
-		}
-		for k := it.first; k < end; k++ {
-			for _, hash := range f.hashes[f.passages[k].from:f.passages[k].to] {
-				f.words[f.slot(hash)].topic = true
-			}
-		}
-	}
-}
-
-func cleared[T any](s []T, n int) []T {
-	if cap(s) < n {
-		return make([]T, n)
-	}
-	clear(s[:n])
-	return s[:n]
-}
-
-func (f *fitter) slot(hash uint32) uint32 {
-	const goldenRatio = 0x9E3779B1
-	return (hash &^ isName * goldenRatio) >> f.shift
-}
-
-// pairSlot is slot for two words in a row. Old words in a new order say something new.
-func (f *fitter) pairSlot(before, hash uint32) uint32 {
-	const turn = 13
-	return f.slot(bits.RotateLeft32(before&^isName, turn) ^ hash)
-}
-
-// gain returns what a passage would add to what is shown. A word that a weightier
-// passage shows adds nothing.
-func (f *fitter) gain(p *passage) int64 {
-	var sum int64
-	var before uint32
-	for _, hash := range f.hashes[p.from:p.to] {
-		w, pair := f.words[f.slot(hash)], f.pairs[f.pairSlot(before, hash)]
-		fresh := int64(p.weight-min(p.weight, w.shown)) + int64(p.weight-min(p.weight, pair))
-		if hash&isName != 0 {
-			fresh *= nameFactor
-		}
-		if w.topic {
-			fresh *= topicFactor
-		}
-		sum, before = sum+fresh, hash
-	}
-	if p.path != 0 {
-		sum += pathWords * int64(p.pathWeight-min(p.pathWeight, f.words[f.slot(p.path)].shown))
-	}
-	if p.shape != 0 {
-		sum = sum * halvingLikes / (halvingLikes + int64(f.words[f.slot(p.shape)].likes))
-	}
-	return sum
-}
-
-// show records that the model sees a passage.
-func (f *fitter) show(p *passage) {
-	if w := &f.words[f.slot(p.shape)]; p.shape != 0 && w.likes < math.MaxUint8 {
-		w.likes++
-	}
-	if w := &f.words[f.slot(p.path)]; p.path != 0 {
-		w.shown = max(w.shown, p.pathWeight)
-	}
-	var before uint32
-	for _, hash := range f.hashes[p.from:p.to] {
-		w, pair := &f.words[f.slot(hash)], &f.pairs[f.pairSlot(before, hash)]
-		w.shown, *pair, before = max(w.shown, p.weight), max(*pair, p.weight), hash
 	}
 }

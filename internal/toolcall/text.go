@@ -17,6 +17,9 @@ const (
 	// What is nested deeper than maxDepth stays JSON, since each level reads its
 	// text again.
 	maxDepth = 4
+
+	// Indentation adds about one part in so many.
+	growthParts = 16
 )
 
 // Text returns arguments as text. The short ones, which say what the call is
@@ -25,20 +28,32 @@ func Text(arguments string) string {
 	if !args.IsJSON(arguments) {
 		return arguments
 	}
-	root := gjson.Parse(arguments)
-	var only gjson.Result
-	fields := 0
-	root.ForEach(func(_, value gjson.Result) bool {
-		only, fields = value, fields+1
-		return fields < 2
-	})
-	if fields == 1 && only.Type == gjson.String {
-		return only.Str
-	}
 	var s strings.Builder
-	s.Grow(len(arguments) + len(arguments)/16)
-	write(&s, root, 0)
+	s.Grow(len(arguments) + len(arguments)/growthParts)
+	root := gjson.Parse(arguments)
+	if !root.IsObject() {
+		write(&s, root, 0)
+		return s.String()
+	}
+	fields := fieldsOf(root)
+	if len(fields) == 1 && fields[0].value.Type == gjson.String {
+		return fields[0].value.Str
+	}
+	writeFields(&s, fields, "\n", 0)
 	return s.String()
+}
+
+type field struct {
+	key   string
+	value gjson.Result
+}
+
+func fieldsOf(object gjson.Result) []field {
+	fields := make([]field, 0, 2)
+	for key, value := range object.ForEach {
+		fields = append(fields, field{key.Str, value})
+	}
+	return fields
 }
 
 // write appends a value, from where the line has got to.
@@ -62,29 +77,27 @@ func write(s *strings.Builder, value gjson.Result, depth int) {
 			return true
 		})
 	default:
-		writeObject(s, value, indent, depth)
+		writeFields(s, fieldsOf(value), indent, depth)
 	}
 }
 
-func writeObject(s *strings.Builder, object gjson.Result, indent string, depth int) {
-	var long [][2]gjson.Result
-	between := ""
-	object.ForEach(func(key, value gjson.Result) bool {
-		text := value.String()
+func writeFields(s *strings.Builder, fields []field, indent string, depth int) {
+	long, between := fields[:0], ""
+	for _, f := range fields {
+		text := f.value.String()
 		if len(text) > shortBytes || strings.Contains(text, "\n") {
-			long = append(long, [2]gjson.Result{key, value})
+			long = append(long, f)
 		} else if text != "" {
-			writeAll(s, between, key.Str, "=", text)
+			writeAll(s, between, f.key, "=", text)
 			between = ", "
 		}
-		return true
-	})
-	for i, field := range long {
+	}
+	for i, f := range long {
 		if i > 0 || between != "" {
 			s.WriteString(indent)
 		}
-		writeAll(s, field[0].Str, ":", indent, " ")
-		write(s, field[1], depth+1)
+		writeAll(s, f.key, ":", indent, " ")
+		write(s, f.value, depth+1)
 	}
 }
 

@@ -23,7 +23,7 @@ var (
 // its own.
 func Unwrap(tool, arguments string) (innerTool, innerArguments string) {
 	const mostFields = 3 // the third may name a server
-	if !strings.HasPrefix(strings.TrimSpace(arguments), "{") {
+	if !strings.HasPrefix(strings.TrimSpace(arguments), "{") || !mayNameTool(arguments) {
 		return tool, arguments
 	}
 	fields := 0
@@ -41,4 +41,9 @@ func Unwrap(tool, arguments string) (innerTool, innerArguments string) {
 		return tool, arguments
 	}
 	return innerTool, innerArguments
+}
+
+// mayNameTool rules out most arguments without decoding them, by how the keys end.
+func mayNameTool(arguments string) bool {
+	return strings.Contains(arguments, `ame"`) || strings.Contains(arguments, `ool"`) || strings.Contains(arguments, `unction"`)
 }
