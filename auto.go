@@ -13,9 +13,9 @@ import (
 	"sync"
 )
 
-// Auto uses the least lossy strategy that fits. It evicts, then summarises if
-// it has a Compaction, then folds, then clips, and so reaches any budget that
-// can be reached. If the summary fails it folds, with a warning in the report,
+// Auto uses the least lossy strategy that fits. It evicts if that is enough, or
+// else summarises if it has a Compaction, or else folds, and so reaches any budget
+// that can be reached. If the summary fails it folds, with a warning in the report,
 // and that cut stands.
 //
 // It cuts at [Options.Budget] or, without one, at the model's effective window:

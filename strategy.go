@@ -15,19 +15,20 @@
 // A [Message] is a role and a list of blocks. [System], [User], [Assistant],
 // [ToolCall] and [ToolResult] build the common ones. If your history is in an
 // SDK's own types, you need not convert it: package winnowhttp fits requests
-// under any SDK, and wire.Fit fits an SDK's slice.
+// under any SDK. With no SDK, package wire writes requests and reads replies.
 //
 // # Strategies
 //
 // Start with [Auto]. It chains the first three of these, least lossy first:
 //
-//   - [Evict] replaces bulky content by pointers.
+//   - [Evict] replaces bulky content by excerpts and pointers.
 //   - [Compaction] replaces old rounds by a model's summary.
-//   - [Fold] replaces them by a ledger, with no model.
+//   - [Fold] replaces them by a ledger: an abridged transcript that needs no model.
 //   - [Selective] keeps the task, decisions, constraints and recent messages.
 //   - [TokenWindow], [SlidingWindow] and [Truncate] drop the oldest.
 //
-// A [Chain] tries several in turn, and a [Strategy] of your own has one method.
+// A [Chain] tries several in turn, and a [Strategy] of your own has one method:
+// package strategytest checks it.
 //
 // # Cuts
 //
@@ -41,9 +42,9 @@
 // # Getting things back
 //
 // Whatever leaves the window has a reference. An [Archive] over the whole
-// history gives the original back, and answers the model's calls to [Tools].
-// Package store keeps that history durably, and package memory carries facts
-// from one conversation to the next.
+// history gives the original back and answers the model's calls to [Tools], and
+// [Options.Recall] brings passages back unasked. Package store keeps that history,
+// and package memory carries facts from one conversation to the next.
 package winnow
 
 import (

@@ -166,7 +166,7 @@ func TestUnderTheTransport(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		received <- time.Now()
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, `{"choices":[{"message":{"role":"assistant","content":"`+private+`"}}],
+		_, _ = io.WriteString(w, `{"choices":[{"message":{"role":"assistant","content":"`+private+`"}}],
 			"usage":{"prompt_tokens":9,"completion_tokens":2,"prompt_tokens_details":{"cached_tokens":4}}}`)
 	}))
 	defer server.Close()

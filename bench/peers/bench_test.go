@@ -50,6 +50,8 @@ func eachCase(b *testing.B, bench func(b *testing.B, c contender, terse bool, n 
 // dropNothing is a strategy of a user's own, with a key as the manual teaches.
 type dropNothing struct{}
 
+var _ winnow.Planner = dropNothing{}
+
 func (s dropNothing) Plan(winnow.Options) (winnow.Plan, error) {
 	return winnow.Plan{Trigger: 1, Target: 0.65, Key: fmt.Sprintf("%#v", s)}, nil
 }

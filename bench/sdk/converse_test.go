@@ -19,13 +19,8 @@ import (
 
 	"github.com/winnow/winnow"
 	"github.com/winnow/winnow/bench/provider"
-	"github.com/winnow/winnow/winnowaws"
 	"github.com/winnow/winnow/winnowhttp"
 )
-
-func newConverse(t *winnowhttp.Transport, cfg aws.Config) *bedrockruntime.Client {
-	return bedrockruntime.NewFromConfig(cfg, bedrockruntime.WithAPIOptions(winnowaws.APIOption(t)))
-}
 
 const (
 	awsSecret = "made-up-secret"

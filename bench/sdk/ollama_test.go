@@ -15,10 +15,6 @@ import (
 	"github.com/winnow/winnow/winnowhttp"
 )
 
-func newOllama(t http.RoundTripper, server *url.URL) *api.Client {
-	return api.NewClient(server, &http.Client{Transport: t}) // and give each request a num_ctx
-}
-
 // ollamaLoop is a tool loop that knows nothing of winnow.
 func ollamaLoop(ctx context.Context, client *api.Client, options map[string]any, stream bool) (string, error) {
 	tool := api.Tool{Type: "function", Function: api.ToolFunction{Name: provider.Tool, Description: description}}
