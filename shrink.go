@@ -214,6 +214,9 @@ func (c *cut) clippable(v view, required []bool, results bool) (blocks []sizedBl
 	return blocks, total
 }
 
+// leastClip is about the tokens of an excerpt's header and a few words.
+const leastClip = 80
+
 const reasonTooLarge = "too large to keep whole"
 
 // shorten returns a required block within about the given tokens, and tells the

@@ -403,9 +403,6 @@ func (in Input) Eviction(b, call Block) Eviction {
 	return e
 }
 
-// leastClip is about the tokens of an excerpt's header and a few words.
-const leastClip = 80
-
 // Shorten returns e.Block within about the given tokens, under the reference to
 // the whole. Text keeps its start and its end. A result or a call keeps an
 // [Input.Excerpt] or, with fewer than about 80 tokens, a pointer. Media go. A
@@ -421,14 +418,14 @@ func (in Input) Shorten(e Eviction, tokens int) Block {
 	} else if whole.Checked {
 		note = strings.TrimSuffix(whole.Note, strings.TrimSpace(in.ToolNames.recallHint(in.Tools)))
 	}
-	bare, kept := b, note
+	bare, kept, body := b, note, whole.Body
 	bare.Text = ""
 	if len(b.Content) > 0 && in.BlockTokens(bare)+min(in.Count(b.Text), leastClip) > tokens { // Images cannot be shortened.
 		note, b.Content = note+" There was no room for "+describeAttached(b.Content)+".", nil
 	}
 	pointer := func() Block {
 		if e.Pointer == e.Block.describe() {
-			e.Pointer = strings.TrimSpace(e.Pointer+" "+kept) + quoteEnds(whole.Body)
+			e.Pointer = strings.TrimSpace(e.Pointer+" "+kept) + quoteEnds(body)
 		}
 		return b.with(marker.StandIn{Ref: e.Ref, Note: in.note(e.Pointer, marker.MaxPointer)})
 	}
@@ -444,6 +441,7 @@ func (in Input) Shorten(e Eviction, tokens int) Block {
 			short.Body = clip.Middle(whole.Body, keep, whole.Size)
 		} else {
 			short.Body = in.excerpt(e.Block, e.Call, whole, keep)
+			whole.Body, whole.Checked = short.Body, true // A second try need not read it all again.
 		}
 		out := b.with(short)
 		switch got := in.BlockTokens(out); {

@@ -48,7 +48,43 @@ func shrink(text string, maxBytes int, about *Topic, trusted bool) string {
 	if maxBytes < len(Gap) {
 		return ""
 	}
-	t := newTree(text, maxBytes, about, trusted)
+	if len(text) > mostWholeBytes {
+		return shrinkInParts(text, maxBytes, about, trusted)
+	}
+	return newTree(text, maxBytes, about, trusted).excerpt(text, maxBytes)
+}
+
+// A tree takes several times its text in memory, so a text of more than
+// mostWholeBytes is read a part at a time. Its lists then get no notes, since
+// their counts would be those of one part.
+const mostWholeBytes, partBytes, leastShareBytes = 8 << 20, 1 << 20, 4 << 10
+
+func shrinkInParts(text string, maxBytes int, about *Topic, trusted bool) string {
+	share := max(maxBytes/(len(text)/partBytes+1)-1, min(maxBytes, leastShareBytes))
+	var excerpts []string
+	for text != "" {
+		part := clip.Head(text, partBytes)
+		for _, end := range []string{"\n", "},", " "} {
+			if i := strings.LastIndex(part, end); i > partBytes/2 && len(part) < len(text) {
+				part = part[:i+len(end)]
+				break
+			}
+		}
+		t := newTree(part, share, about, trusted)
+		t.isPart = true
+		excerpts, text = append(excerpts, t.excerpt(part, share)), text[len(part):]
+	}
+	joined := strings.Join(excerpts, "\n")
+	if len(joined) <= maxBytes {
+		return joined
+	}
+	t := newTree(joined, maxBytes, about, true)
+	t.isPart = true
+	return t.excerpt(joined, maxBytes)
+}
+
+// excerpt reads text into the tree, and uses that up.
+func (t *tree) excerpt(text string, maxBytes int) string {
 	defer t.release()
 	t.readLines(place{}, text)
 	if size, found := t.choose(maxBytes); found {

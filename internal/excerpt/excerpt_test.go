@@ -213,3 +213,11 @@ func TestTopicKeepsTheGreatestWeight(t *testing.T) {
 	assert.Contains(t, got, "invoices")
 	assert.NotContains(t, got, "shipment")
 }
+
+func TestAHugeTextKeepsItsOddLineAndGetsNoFalseCount(t *testing.T) {
+	half := strings.Repeat("copied parcel 17 to the depot in the north, "+strings.Repeat("and on ", 20)+"\n", mostWholeBytes/300)
+	got := Shrink(half+"error: the depot is full\n"+half, 2000, nil)
+	assert.LessOrEqual(t, len(got), 2000)
+	assert.Contains(t, got, "\nerror: the depot is full\n")
+	assert.NotContains(t, got, "in all")
+}

@@ -237,7 +237,7 @@ func (l *list) survey(t *tree, noun string) string {
 			l.name(t, r, &category, odd)
 		}
 	}
-	if l.partial || len(l.rows) < leastRows {
+	if l.partial || t.isPart || len(l.rows) < leastRows {
 		return ""
 	}
 	return l.note(noun, &category)

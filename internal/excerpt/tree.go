@@ -59,6 +59,7 @@ type tree struct {
 	vocabulary
 
 	trusted    bool // the text's notes are ours
+	isPart     bool // there is more of the text
 	pieceBytes int  // above which a line or a sentence is divided
 	depth      int  // of the JSON value being read
 	jsonSpare  int  // bytes that may yet be scanned for JSON in vain
@@ -87,7 +88,7 @@ var trees = sync.Pool{New: func() any {
 func newTree(text string, maxBytes int, about *Topic, trusted bool) *tree {
 	t := trees.Get().(*tree)
 	t.pieces = append(t.pieces, piece{}, piece{form: document})
-	t.about, t.trusted = about, trusted
+	t.about, t.trusted, t.isPart = about, trusted, false
 	t.pieceBytes = min(max(maxBytes/2, leastPieceBytes), mostPieceBytes)
 	t.jsonSpare = 4 * len(text)
 	return t
