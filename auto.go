@@ -108,8 +108,11 @@ func Resolve(s Strategy, opts Options) (Strategy, error) {
 
 // Chain is a strategy that tries several, least lossy first. Each gets the
 // output of the one before, and runs only if that fell short of the target or
-// failed. The failure of any but the last is a warning in the report, and leaves
-// none of its edits behind. A chain has the trigger and the target of its first
+// failed; under [Options.Compact] it goes on to its summary in any case. The
+// failure of any but the last is a warning in the report, and leaves none of its
+// edits behind.
+//
+// A chain has the trigger and the target of its first
 // strategy, and warns if a later one was given others.
 type Chain []Strategy
 
@@ -194,12 +197,26 @@ func (c Chain) Reduce(ctx context.Context, in Input) (Output, error) {
 			continue
 		}
 		all.Clear, in.Messages = out.Clear, out.Messages
-		if out.Clear || last || in.Size(in.Messages) <= in.Target {
+		owesSummary := in.Compact && summarises(c[i+1:])
+		if out.Clear || last || !owesSummary && in.Size(in.Messages) <= in.Target {
 			break
 		}
 	}
 	all.Messages = in.Messages
 	return all, nil
+}
+
+// summarises reports whether s is a Compaction, or is made of one.
+func summarises(s Strategy) bool {
+	switch s := s.(type) {
+	case *Compaction:
+		return true
+	case Auto:
+		return s.Compaction != nil
+	case Chain:
+		return slices.ContainsFunc(s, summarises)
+	}
+	return false
 }
 
 // A snapshot holds messages as they were before a link of a chain, which may

@@ -326,7 +326,7 @@ func (s *compacting) plan(growth int) {
 	s.tokens = min(max(tokens, spare), room)
 	s.mostTokens = max(s.tokens, min(room, size-kept-1))
 	// No summary can help if what must stay leaves no room for one.
-	s.worthwhile = size > goal && s.tokens >= summary.LeastTokens &&
+	s.worthwhile = size > goal && s.tokens >= summary.LeastTokens && len(s.view.Left(flight.Progress{}, s.wanted)) > 0 &&
 		slices.ContainsFunc(old, func(m Message) bool { return !s.is(m, SourceDigest) && !s.is(m, SourceFiller) })
 }
 
@@ -455,7 +455,9 @@ func (s *compacting) describe(m Message, b Block, source Source, request bool) s
 	switch b.Kind {
 	case BlockToolCall:
 		d.Call, d.Tool, d.CallID, d.Text = true, b.Name, b.CallID, b.Arguments
-		d.AsksUser = stepOf(s.in, &b).role == toolcall.AsksUser
+		st := stepOf(s.in, &b)
+		d.AsksUser = st.role == toolcall.AsksUser
+		d.Guessed = cmp.Or(s.in.ToolRoles[st.tool], s.in.ToolRoles[b.Name]) == ""
 	case BlockToolResult:
 		d.CallID, d.Failed = b.CallID, b.IsError
 	case BlockMedia:

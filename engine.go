@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/winnow/winnow/internal/calibration"
 	"github.com/winnow/winnow/internal/load"
@@ -256,10 +257,12 @@ func (e *engine) result(w *walker) Result {
 		}
 	}
 	e.moveMarks(body, w.index)
-	trimMarks(out, e.rules.MaxCacheMarks)
 	if e.opts.CacheMarks {
+		clearOwnMarks(out)
 		e.addMarks(out, e.tailOf(w.view))
+		r.Warnings = e.report.Warnings
 	}
+	trimMarks(out, e.rules.MaxCacheMarks)
 	if e.opts.Breakdown {
 		parts := breakDown(out, e.given, e.scale)
 		r.Breakdown = &parts
@@ -385,10 +388,26 @@ func trimMarks(messages []Message, most int) {
 	}
 }
 
+// ownMark ends the JSON of a mark that addMarks added. It tells that from the
+// host's in a result that is fed back, and package wire does not write it.
+const ownMark = " "
+
+// clearOwnMarks removes the marks that addMarks added to an earlier result.
+func clearOwnMarks(messages []Message) {
+	ed := editor{messages: messages}
+	for i := range messages {
+		for j := range messages[i].Blocks {
+			if strings.HasSuffix(messages[i].Blocks[j].Cache, "}"+ownMark) {
+				ed.block(place{i, j}).Cache = ""
+			}
+		}
+	}
+}
+
 // addMarks adds cache marks to out, whose history has the tail t, in the slots
 // that the host's leave. A cache entry is found only at a mark or a few blocks
 // before one, so the end of the last request gets a mark as well as the end of
-// this one.
+// this one. A host that marks the newest messages is left to do so.
 func (e *engine) addMarks(out []Message, t tail) {
 	const usualSlots = 4
 	mark, free := defaultCacheMark(e.opts.Format, e.opts.Model), cmp.Or(e.rules.MaxCacheMarks, usualSlots)
@@ -409,23 +428,27 @@ func (e *engine) addMarks(out []Message, t tail) {
 	inSystem, inHistory := hostMarks(system), hostMarks(history)
 	free -= len(inSystem) + len(inHistory)
 	add := func(m *Message, blocks int, mark string) {
-		if free > 0 && setMark(m, blocks, mark) {
+		if free > 0 && setMark(m, blocks, mark+ownMark) {
 			free--
 		}
 	}
 	bare := history[:t.bareLength()]
-	if n := len(bare); n > 0 && len(inHistory) == 0 {
-		add(&bare[n-1], cmp.Or(t.block, len(bare[n-1].Blocks)), mark)
+	last := max(len(bare)-1, 0) // the length of the last request
+	for last > 0 && !opensResponse(bare, last) {
+		last--
+	}
+	unmarked := len(bare) > 0 && len(hostMarks(history[max(last-1, 0):])) == 0
+	if unmarked && free <= 0 {
+		e.warn("the history's own cache marks take all the slots, so its newest messages are not cached")
+	}
+	if unmarked {
+		add(&bare[len(bare)-1], cmp.Or(t.block, len(bare[len(bare)-1].Blocks)), mark)
 	}
 	if n := len(system); n > 0 && len(inSystem) == 0 {
 		// A mark may not be shorter-lived than one that follows it.
 		add(&system[n-1], len(system[n-1].Blocks), append(inHistory, mark)[0])
 	}
-	last := len(bare) - 1
-	for last > 0 && !opensResponse(bare, last) {
-		last--
-	}
-	if last > 0 && len(inHistory) == 0 {
+	if unmarked && last > 0 {
 		add(&bare[last-1], len(bare[last-1].Blocks), mark)
 	}
 }

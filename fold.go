@@ -275,7 +275,7 @@ func (s *scribe) pointTo(round []Message) (pointers []Message, ok bool) {
 		m := &pointers[i]
 		m.Blocks = slices.Clone(m.Blocks)
 		for j, b := range m.Blocks {
-			if b.Kind != BlockToolResult {
+			if b.Kind != BlockToolResult || b.Text == marker.NoResult {
 				continue
 			}
 			m.Blocks[j], ok = s.in.Evict(b, movedNote)
@@ -325,7 +325,10 @@ func (s *scribe) read(ctx context.Context, start int, round []Message, leaving b
 			case source == SourceTool || b.Kind == BlockOpaque:
 				e.Kind, e.Name, e.Output = ledger.Call, b.Name, ledger.Quote(s.in.Excerpt(*b, Block{}, s.room), "", false)
 			case source == SourceDigest:
-				_, summary, _ := strings.Cut(b.Text, "\n")
+				summary := b.Text
+				if marker.IsDigest(summary) {
+					_, summary, _ = strings.Cut(summary, "\n")
+				}
 				e.Kind, e.Important, e.Said = ledger.Summary, false, ledger.Quote(summary, "", false)
 			default:
 				e.Kind, e.Said = speakerKind(m.Role, b.Kind), ledger.Quote(excerpt.Redact(b.Text), "", false)
@@ -379,10 +382,15 @@ func (s *scribe) answer(e *ledger.Entry, b *Block, st *step, important, leaving 
 	if len(b.Content) > 0 {
 		text += "\n" + excerpt.Gap + " " + s.in.Eviction(Block{Kind: b.Kind, Content: b.Content}, Block{}).Pointer
 	}
-	e.Output = s.quote(b, text, ours || len(b.Content) > 0 || len(b.Text) > maxBytes)
-	if ours {
-		e.Note, _, _ = strings.Cut(standIn.Note, "To read it, call ")
+	note, _, _ := strings.Cut(standIn.Note, "To read it, call ")
+	switch {
+	case !ours || note == "":
+	case b.CallID == "": // The check then rests on the text alone, which a tool could have printed.
+		text += "\n" + excerpt.Gap + " " + note
+	default:
+		e.Note = note
 	}
+	e.Output = s.quote(b, text, ours || len(b.Content) > 0 || len(b.Text) > maxBytes)
 }
 
 const leastJSONBytes = 400

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/winnow/winnow/internal/marker"
 )
 
 // Role says who a message is from.
@@ -225,9 +227,10 @@ func (b *Block) same(o *Block) bool {
 		sameBlocks(b.Content, o.Content)
 }
 
-// editable reports whether the block's content may be replaced.
+// editable reports whether the block's content may be replaced. The result that
+// a repair added has no original for a reference to lead to.
 func (b *Block) editable() bool {
-	return b.Signature == "" && !b.Sealed && b.Setting == "" && b.Kind != BlockOpaque && b.Kind != BlockThinking
+	return b.Signature == "" && !b.Sealed && b.Setting == "" && b.Kind != BlockOpaque && b.Kind != BlockThinking && b.Text != marker.NoResult
 }
 
 // onlySettings reports whether m is a system message that has nothing to say.

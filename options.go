@@ -124,13 +124,14 @@ type Options struct {
 	ToolNames ToolNames
 
 	// ToolRoles gives the roles of tools by name. The role of any other is
-	// guessed from its name, its arguments and its results.
+	// guessed from its name and its arguments.
 	ToolRoles map[string]ToolRole
 
 	// Notice reports whether a text in the user's role is the host's own, such
 	// as a reminder. A notice is never taken for the user's request, and gives
 	// way first. By default it is a text that is wholly inside a tag such as
-	// <system-reminder>, or one of a series of like texts that follow results.
+	// <system-reminder>, or one of three or more that follow results and differ
+	// only in their numbers.
 	Notice func(text string) bool
 
 	// Shrink, if set, makes the excerpt of a tool result that cannot stay whole.

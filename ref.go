@@ -90,6 +90,9 @@ func (b *Block) asExcerpt(ref string) marker.StandIn {
 // with returns the block with a stand-in in place of its content.
 func (b *Block) with(s marker.StandIn) Block {
 	out := *b
+	if b.isPassages() && !strings.Contains(s.Note, marker.PassagesNote) { // They would pass for the user's words.
+		s.Note = strings.TrimSpace("These are " + marker.PassagesNote + ". " + s.Note)
+	}
 	switch b.Kind {
 	case BlockToolCall:
 		short, _ := args.Split(b.Arguments)
@@ -117,7 +120,7 @@ func (b *Block) describe() string {
 	case b.Kind == BlockToolCall:
 		return fmt.Sprintf("long arguments, sent in full (%d bytes) and removed afterwards.", size)
 	case b.isPassages():
-		return "passages retrieved for this message were here."
+		return marker.PassagesNote + " were here."
 	case len(b.Content) == 0:
 		return fmt.Sprintf("output of %d bytes.", size)
 	case size == 0:
@@ -287,9 +290,7 @@ func (b *Block) typed() bool {
 // isDigest reports whether the block is a ledger or a summary.
 func (b *Block) isDigest() bool { return b.Kind == BlockText && marker.IsDigest(b.Text) }
 
-func (b *Block) isPassages() bool {
-	return b.Kind == BlockText && strings.HasPrefix(b.Text, marker.Passages)
-}
+func (b *Block) isPassages() bool { return b.Kind == BlockText && marker.IsPassages(b.Text) }
 
 // isDigest reports whether the message is a ledger or a summary.
 func (m *Message) isDigest() bool {

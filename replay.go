@@ -182,10 +182,13 @@ func (e *engine) tailTokens(v view, t tail) int {
 }
 
 // bareSize returns the size of w, the view of the source's first n messages,
-// without its tail.
+// without its tail. That may be the larger, since a tail can end a turn whose
+// thinking counted.
 func (e *engine) bareSize(w *walker, n int) int {
 	v := e.source.slice(0, n)
-	return w.total() - e.tailTokens(v, e.tailOf(v))
+	t := e.tailOf(v)
+	bare := t.bareLength()
+	return e.size(w.slice(0, max(len(w.msgs)-(n-bare), 0))) - e.tailTokens(v.slice(0, bare), t)
 }
 
 // advance adds to w the messages of v from from on, and cuts if the request r,

@@ -98,7 +98,10 @@ func (s Selective) important(in Input, m *Message) bool {
 	}
 	mutates, constraint := s.Mutates, s.Constraint
 	if mutates == nil {
-		mutates = func(call Block) bool { return !toolcall.Reads(call.Name) }
+		mutates = func(call Block) bool {
+			tool, _ := toolcall.Unwrap(call.Name, call.Arguments)
+			return !toolcall.Reads(tool)
+		}
 	}
 	if constraint == nil {
 		constraint = statesRule

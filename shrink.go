@@ -227,10 +227,14 @@ func (c *cut) shorten(ctx context.Context, b, call *Block, tokens int) (Block, O
 	if s, _ := b.standIn(); c.e.plan.Route != nil && b.Kind == BlockToolResult && !s.Checked {
 		e.Reason = reasonTooLarge
 		routed, err := c.e.plan.Route(ctx, e)
-		if err != nil {
-			return *b, outcome, fmt.Errorf("winnow: routing the eviction of %s: %w", e.Ref, err)
+		switch {
+		case ctx.Err() != nil:
+			return *b, outcome, ctx.Err()
+		case err != nil: // No request could be made until it works, and the history has the original.
+			c.e.warn(fmt.Sprintf("routing the eviction of %s: %v", e.Ref, err))
+		default:
+			e.Pointer, outcome.Destination = routed.Pointer, routed.Destination
 		}
-		e.Pointer, outcome.Destination = routed.Pointer, routed.Destination
 	}
 	short := in.Shorten(e, tokens)
 	if short.Kind != BlockText && in.BlockTokens(short) > tokens {
@@ -318,7 +322,8 @@ func (e *engine) weighBlock(b *Block) (l load.Load) {
 	for i := range b.Content {
 		l = l.Plus(e.weighBlock(&b.Content[i]))
 	}
-	l[load.Screenshots] = l[load.Images]
+	// A result's images leave together, so one with more than the limit must still arrive.
+	l[load.Screenshots] = min(l[load.Images], e.limits[load.Screenshots])
 	if m := b.Media; m != nil {
 		l[load.Bytes] += len(m.Base64) + len(m.URL)
 		if strings.HasPrefix(m.MIME, "image/") {

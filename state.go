@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -73,14 +74,14 @@ func (s *State) scale(model string) calibration.Scale {
 }
 
 // Scope returns a state that keeps its cuts in s, within the same MaxBytes, but
-// apart from those of any other name. What it observes stays its own, and starts
-// from what s has observed. A scope of a scope is a scope of s. To save the cuts
-// of all scopes, save s.
+// apart from those of any other name; the empty name shares those of s. What it
+// observes stays its own, and starts from what s has observed. Scopes nest, and
+// cannot be marshalled: to save the cuts of all, save the state that they came from.
 func (s *State) Scope(name string) *State {
-	scope := &State{root: s.owner()}
+	scope := &State{root: s.owner(), salt: s.salt}
 	if name != "" {
 		h := newHasher()
-		h.text(name)
+		h.text(string(s.salt[:]), name)
 		scope.salt = h.key()
 	}
 	s.mu.Lock()
@@ -132,6 +133,9 @@ type entryJSON struct {
 
 // MarshalJSON writes the state in a versioned form that later releases read.
 func (s *State) MarshalJSON() ([]byte, error) {
+	if s.root != nil {
+		return nil, errors.New("winnow: a scope holds no cuts of its own: save the State that it came from")
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j := stateJSON{Version: stateVersion, Bills: s.bills}

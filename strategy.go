@@ -159,7 +159,7 @@ type Plan struct {
 	AheadAt float64
 
 	// Route, if set, is told of each result that ApplyStrategy itself clips, as
-	// [Evict.Route] is of evictions.
+	// [Evict.Route] is of evictions. Its error is then only a warning.
 	Route func(context.Context, Eviction) (Eviction, error)
 }
 
@@ -408,7 +408,7 @@ func (in Input) Eviction(b, call Block) Eviction {
 // [Input.Excerpt] or, with fewer than about 80 tokens, a pointer. Media go. A
 // block that fits, or must not be edited, is returned as it is.
 func (in Input) Shorten(e Eviction, tokens int) Block {
-	b := e.Block
+	b, tokens := e.Block, max(tokens, 0)
 	if !b.editable() || e.Tokens <= tokens || b.isPointer() && b.Kind != BlockText && e.Tokens <= 2*leastClip {
 		return b
 	}

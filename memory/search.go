@@ -126,6 +126,12 @@ func (m Memory) search(ctx context.Context, q Query) ([]Hit, error) {
 		if err != nil {
 			return nil, err
 		}
+		// The conversation's own turns may be all that is nearest.
+		usable := len(r.fuse(nil, matches.Nearest, q.Top))
+		if q.Conversation != "" && find.Nearest > 0 && find.Nearest < maxTop && len(matches.Nearest) == find.Nearest && usable < q.Top {
+			find.Nearest = min(4*find.Nearest, maxTop)
+			continue
+		}
 		best := r.rank(q.Text, query, depth)
 		if m.Embedder != nil {
 			best = r.fuse(best, matches.Nearest, q.Top)

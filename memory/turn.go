@@ -36,7 +36,8 @@ type Turn struct {
 //
 // The index lists each turn as an item with the conversation's ID, of a kind that
 // begins with "conversation/". [Memory.AddConversation] does not replace them, so
-// add a conversation in one way or the other.
+// add a conversation in one way or the other. An Index of your own must let
+// [store.KindConversation] select these kinds too, or deleting by kind misses them.
 func (m Memory) AddTurn(ctx context.Context, t Turn) error {
 	if t.User == "" || t.Conversation == "" {
 		return errors.New("memory: a turn needs a user and a conversation")

@@ -98,7 +98,7 @@ func (s *Session) Append(ctx context.Context, messages ...winnow.Message) error 
 		}
 		if s.head.Len > 0 && slices.ContainsFunc(messages, func(m winnow.Message) bool { return m.ID != "" }) {
 			log, err := s.record.Read(ctx, Read{Key: s.key, From: s.head.Len - 1})
-			if err != nil || log.Head.Len == s.head.Len && s.endsWith(log, data) {
+			if err != nil || log.Head.Len == s.head.Len && s.added(log, messages) {
 				return err
 			}
 		}
@@ -132,6 +132,13 @@ func (s *Session) appendEntry(ctx context.Context, data []byte) error {
 func (s *Session) endsWith(log Log, data []byte) bool {
 	return (s.head == Head{} || log.Head.Serial == s.head.Serial) &&
 		len(log.Entries) == 1 && bytes.Equal(log.Entries[0], data)
+}
+
+// added reports whether the one entry that was read from this log added just these
+// messages, at the end or, through a joined handle, after their request.
+func (s *Session) added(log Log, messages []winnow.Message) bool {
+	var e entry
+	return log.Head.Serial == s.head.Serial && len(log.Entries) == 1 && decode(log.Entries[0], &e) == nil && sameMessages(e.Add, messages)
 }
 
 // accept moves to a head that differs at most in its slots, as after another

@@ -78,9 +78,12 @@ func (t *trial) checkAccounts(f fitting) {
 		return
 	}
 	archive, own := winnow.Archive{History: t.request}, references(t.request)
-	for ref := range references(f.Messages) {
-		_, err := archive.Originals(ref)
-		t.expect(err == nil || own[ref], accountedFor, "the request has the reference %s, which leads to nothing", ref)
+	for i, m := range f.Messages {
+		for ref := range references([]winnow.Message{m}) {
+			if _, err := archive.Originals(ref); err != nil && !own[ref] {
+				t.expect(false, accountedFor, "the request has the reference %s, which leads to nothing, in its message %d:%s", ref, i, script.Show(m))
+			}
+		}
 	}
 }
 

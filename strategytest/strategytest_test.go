@@ -115,3 +115,9 @@ func TestWhatCannotBeTestedDoesNotPass(t *testing.T) {
 	cancel()
 	assert.ErrorIs(t, strategytest.TestStrategy(cancelled, winnow.Auto{}), context.Canceled)
 }
+
+func TestTheBuiltInStrategiesPass(t *testing.T) {
+	for _, s := range []winnow.Strategy{winnow.Auto{}, winnow.Fold{}, winnow.TokenWindow{}, winnow.Chain{winnow.Evict{}, winnow.TokenWindow{}}, winnow.Selective{}, winnow.Truncate{}} {
+		assert.NoError(t, strategytest.TestStrategy(t.Context(), s), "%T", s)
+	}
+}

@@ -67,6 +67,25 @@ func (f fitting) same(other fitting) bool {
 	return script.Equal(f.Messages, other.Messages)
 }
 
+// expectSame records a breach of Stable, with the first messages that differ,
+// unless both would send the same.
+func (t *trial) expectSame(want, got fitting, cause string) {
+	if want.same(got) {
+		return
+	}
+	i := 0
+	for i < min(len(want.Messages), len(got.Messages)) && want.Messages[i].Equal(got.Messages[i]) {
+		i++
+	}
+	show := func(f fitting) string {
+		if f.err != nil {
+			return " " + f.err.Error()
+		}
+		return script.Show(f.Messages[i:min(i+1, len(f.Messages))]...)
+	}
+	t.expect(false, stable, "%s\nAt message %d, one request has:%s\nand the other:%s", cause, i, show(want), show(got))
+}
+
 func (t *trial) fit(s winnow.Strategy, history []winnow.Message, state *winnow.State) (f fitting) {
 	defer func() {
 		if p := recover(); p != nil {
@@ -156,11 +175,13 @@ func (t *trial) checkReplay(want fitting, fedBack []winnow.Message) {
 			overlapping.Go(func() { afresh[i] = t.fit(s, t.request, nil) })
 		}
 		overlapping.Wait()
-		t.expect(want.same(afresh[0]) && want.same(afresh[1]), stable, "the same history gave different requests: %s", hint)
+		for _, got := range afresh {
+			t.expectSame(want, got, "the same history gave different requests: "+hint)
+		}
 	}
 	if t.plan.Key != "" {
-		t.expect(want.same(t.fit(t.strategy, t.request, nil)), stable,
-			"the cuts that are remembered under its Plan.Key, %q, are not those that it makes: strategies that reduce differently need different keys", t.plan.Key)
+		t.expectSame(want, t.fit(t.strategy, t.request, nil), fmt.Sprintf(
+			"the cuts that are remembered under its Plan.Key, %q, are not those that it makes: strategies that reduce differently need different keys", t.plan.Key))
 	}
-	t.expect(want.same(t.fit(t.strategy, fedBack, nil)), stable, "feeding the last result back gave another request than the whole history: %s", hint)
+	t.expectSame(want, t.fit(t.strategy, fedBack, nil), "feeding the last result back gave another request than the whole history: "+hint)
 }

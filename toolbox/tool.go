@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -51,13 +52,46 @@ func (t *tool) compile() (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
+	if n, found := hugeNumber(doc); found {
+		return nil, fmt.Errorf("the number %s is out of range", n)
+	}
 	c := jsonschema.NewCompiler()
 	c.UseLoader(jsonschema.SchemeURLLoader{}) // A server's $ref must not read our files.
-	c.UseRegexpEngine(compilePattern)
+	if !matchMayRefuse.Match(t.Schema) {
+		c.UseRegexpEngine(compilePattern)
+	}
 	if err := c.AddResource(location, doc); err != nil {
 		return nil, err
 	}
 	return c.Compile(location)
+}
+
+// matchMayRefuse finds the keywords under which a pattern that matches too much
+// would refuse valid arguments.
+var matchMayRefuse = regexp.MustCompile(`"(not|oneOf|if|patternProperties|maxContains)":`)
+
+// hugeNumber finds a number in a JSON value whose exponent has more digits than a
+// float's. The validator computes with exact fractions, and cannot hold it.
+func hugeNumber(value any) (json.Number, bool) {
+	const mostDigits = 3
+	var parts []any
+	switch v := value.(type) {
+	case json.Number:
+		_, exponent, _ := strings.Cut(strings.ToLower(string(v)), "e")
+		return v, len(strings.TrimLeft(exponent, "+-0")) > mostDigits
+	case []any:
+		parts = v
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			parts = append(parts, v[key])
+		}
+	}
+	for _, part := range parts {
+		if n, found := hugeNumber(part); found {
+			return n, true
+		}
+	}
+	return "", false
 }
 
 // compilePattern lets anything match a pattern that Go cannot compile, such as
@@ -109,6 +143,9 @@ func (t *tool) faults(arguments string) []string {
 	}
 	if _, isObject := value.(map[string]any); !isObject {
 		return []string{"they are not a JSON object"}
+	}
+	if n, found := hugeNumber(value); found {
+		return []string{"the number " + string(n) + " is out of range"}
 	}
 	schema, err := t.compiled()
 	if err != nil {

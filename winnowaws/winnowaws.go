@@ -43,6 +43,7 @@ func APIOption(t *winnowhttp.Transport) func(*middleware.Stack) error {
 		}
 		err := errors.Join(
 			stack.Finalize.Insert(fitter{t}, "ComputePayloadHash", middleware.Before),
+			retryFirst(stack.Finalize),
 			stack.Deserialize.Insert(relay{}, "OperationDeserializer", middleware.After),
 		)
 		if err != nil {
@@ -50,6 +51,20 @@ func APIOption(t *winnowhttp.Transport) func(*middleware.Stack) error {
 		}
 		return nil
 	}
+}
+
+// retryFirst moves the client's retries ahead of the fitter, where bedrockruntime
+// has had them since v1.24.0. Behind it they would never see a reply.
+func retryFirst(step *middleware.FinalizeStep) error {
+	const retry = "Retry"
+	if ids := step.List(); slices.Index(ids, retry) <= slices.Index(ids, fitter{}.ID()) {
+		return nil
+	}
+	retries, err := step.Remove(retry)
+	if err != nil {
+		return err
+	}
+	return step.Insert(retries, fitter{}.ID(), middleware.Before)
 }
 
 // The client signs, sends and decodes in one pass, while the Transport wants the

@@ -90,6 +90,7 @@ func (x *exchange) fit(o winnow.Options) (*attempt, error) {
 	case a.unfit == nil:
 		a.unfit = x.encode(a)
 	}
+	x.unfit = a.unfit
 	if a.unfit != nil {
 		a.Messages, a.Report.Model = history, o.Model
 		a.Report.Warnings = append(a.Report.Warnings, unchanged(a.unfit))

@@ -21,7 +21,8 @@ import (
 // sub-agent's or one for a title does, is fitted with the Conversation's options
 // and is otherwise no part of it: the archive and the session stay as they are.
 // A history is another if it neither opens as the conversation's does nor holds
-// its newest reply. To start afresh, make a new Conversation with a new Session.
+// its newest reply. So to start afresh, also after a compaction of your own that
+// keeps neither, make a new Conversation with a new Session.
 type Conversation struct {
 	// Options override [Transport.Options], each field that is set. ForceCut and
 	// Compact apply once; see also [Conversation.Compact].
@@ -104,21 +105,24 @@ func (x *exchange) join() error {
 		x.conversation = &Conversation{unnamed: true}
 		return nil
 	}
+	c.mu.Lock()
+	fresh := c.Session != nil && c.archive.History == nil
+	c.mu.Unlock()
+	o, history := c.override(x.transport.Options), x.decoded.Messages
 	var recorded []winnow.Message
-	if c.Session != nil && c.Archive().History == nil {
+	var stored thread
+	if fresh {
 		var err error
-		recorded, err = c.Session.History(x.ctx)
+		recorded, stored, err = storedThread(x.ctx, c.Session, history)
 		if err != nil {
 			return err
 		}
 	}
 
-	o, history := c.override(x.transport.Options), x.decoded.Messages
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.archive.History == nil {
-		c.thread.advance(recorded, false)
-		c.archive.History = recorded
+		c.thread, c.archive.History = stored, recorded
 	}
 	c.archive.Languages, c.archive.ToolNames = o.Languages, o.ToolNames
 	if c.thread.continuesIn(history) {
@@ -136,4 +140,20 @@ func (x *exchange) join() error {
 			"give a sub-agent or a new history a Conversation of its own, or nil"
 	}
 	return nil
+}
+
+// storedThread returns a session's history and its thread. If next does not
+// continue that, it may be the history that opened the session, come back.
+func storedThread(ctx context.Context, s *store.Session, next []winnow.Message) ([]winnow.Message, thread, error) {
+	var t thread
+	recorded, err := s.History(ctx)
+	t.advance(recorded, false)
+	if err != nil || t.continuesIn(next) {
+		return recorded, t, err
+	}
+	branches, err := s.Branches(ctx)
+	if len(branches) > 0 {
+		t.first.opening = outlineOf(branches[0]).opening
+	}
+	return recorded, t, err
 }

@@ -52,7 +52,9 @@ type exchange struct {
 	repairing bool     // it has refused a history that is broken
 	tapped    bool     // the reply's body will call done
 
-	whole winnow.Report // for OnDone
+	// These are for OnDone.
+	whole winnow.Report
+	unfit error
 }
 
 // exchangeKey holds the exchange in the context of all that is done for it. A
@@ -85,6 +87,7 @@ func (x *exchange) run() (*http.Response, error) {
 	}
 	first, err := x.begin()
 	if err != nil {
+		x.unfit = err
 		return nil, err
 	}
 	return x.send(first)
@@ -94,6 +97,7 @@ func unchanged(cause error) string { return "the request was sent unchanged: " +
 
 // pass sends a request that could not be read as a history.
 func (x *exchange) pass(req *http.Request, cause error) (*http.Response, error) {
+	x.unfit = cause
 	x.report(winnow.Report{Model: x.model, Warnings: x.transport.memory.unsaid(unchanged(cause))})
 	resp, err := x.next(req)
 	if err == nil && resp != nil && resp.Body != nil && resp.StatusCode == http.StatusOK && x.at.format != "" {

@@ -125,7 +125,7 @@ func newRig(t testing.TB, opts winnow.Options, handle handler) *rig {
 		defer g.mu.Unlock()
 		g.reports = append(g.reports, r)
 	}
-	g.OnDone = func(_ context.Context, r winnow.Report) {
+	g.OnDone = func(_ context.Context, r winnow.Report, _ error) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.done = append(g.done, r)

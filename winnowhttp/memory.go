@@ -92,7 +92,10 @@ func (m *memory) open(maxStateBytes int) {
 // state returns a state with an account's cuts, and a copy of the corrections
 // of earlier, which may be nil.
 func (m *memory) state(earlier *winnow.State, account digest) *winnow.State {
-	return cmp.Or(earlier, &m.cuts).Scope(string(account[:]))
+	if earlier != nil {
+		return earlier.Scope("")
+	}
+	return m.cuts.Scope(string(account[:]))
 }
 
 // lesson returns the lesson under the first of the keys that has one.

@@ -48,7 +48,7 @@ func (x *exchange) done() {
 	if x.whole.Model == "" {
 		x.whole.Model = x.model
 	}
-	x.transport.OnDone(arrival.With(x.caller, x.arrived), x.whole)
+	x.transport.OnDone(arrival.With(x.caller, x.arrived), x.whole, x.unfit)
 }
 
 // warn reports something that has just happened.

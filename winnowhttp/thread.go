@@ -20,7 +20,7 @@ type thread struct {
 // An outline is the parts of a history that a thread compares.
 type outline struct {
 	prompt  string         // how the system prompt opens, less its figures
-	opening []uint64       // a hash for each block before the model's first turn
+	opening []uint64       // a hash for each block before the model's first turn, less its figures
 	turns   int            // of the model
 	newest  winnow.Message // the model's last message
 }
@@ -40,8 +40,9 @@ func outlineOf(history []winnow.Message) outline {
 			}
 			o.newest = m
 		case o.turns == 0:
-			for j := range m.Blocks {
-				o.opening = append(o.opening, chain(0, m.Role, &m.Blocks[j]))
+			for _, b := range m.Blocks {
+				b.Text = withoutDigits(b.Text) // It may hold a clock.
+				o.opening = append(o.opening, chain(0, m.Role, &b))
 			}
 		}
 	}

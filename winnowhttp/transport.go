@@ -80,8 +80,9 @@ type Transport struct {
 	// context: when a successful reply has been read to its end or closed, or
 	// else as the request fails. The report is that of the last attempt, with the
 	// Usage, Elapsed, Cut and Warnings of them all, and with Billed and Cached if
-	// the reply gave them. Calls may overlap.
-	OnDone func(ctx context.Context, report winnow.Report)
+	// the reply gave them. The error, if any, is why the history was not fitted;
+	// the provider's answer is no part of it. Calls may overlap.
+	OnDone func(ctx context.Context, report winnow.Report, err error)
 
 	decoder wire.Decoder
 	memory  memory
@@ -111,8 +112,9 @@ func (t *Transport) Middleware(req *http.Request, next func(*http.Request) (*htt
 	return resp, err
 }
 
-// CloseIdleConnections ends the summaries that no request is waiting for, and
-// calls Base's method of this name if it has one.
+// CloseIdleConnections ends the summaries whose requests have given up, and calls
+// Base's method of this name if it has one. Those that run in the background end
+// with [winnow.Compaction.Close].
 func (t *Transport) CloseIdleConnections() {
 	t.memory.abandonSummaries()
 	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {

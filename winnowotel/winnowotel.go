@@ -83,16 +83,21 @@ func (r *Recorder) Apply(ctx context.Context, s winnow.Strategy, history []winno
 	ctx, span := r.start(ctx, common, time.Now())
 	defer span.End()
 	result, err := winnow.ApplyStrategy(ctx, s, history, opts)
+	r.record(ctx, span, common, result.Report, err)
+	return result, err
+}
+
+// record notes the outcome of a fit.
+func (r *Recorder) record(ctx context.Context, span trace.Span, common []attribute.KeyValue, report winnow.Report, err error) {
 	if err != nil {
 		kind := errorType(err)
 		span.SetStatus(codes.Error, kind)
 		span.SetAttributes(keyErrorType.String(kind))
-		r.instruments.failed(ctx, common, result.Report, kind)
-		return result, err
+		r.instruments.failed(ctx, common, report, kind)
+		return
 	}
-	describe(span, result.Report)
-	r.instruments.fitted(ctx, common, result.Report)
-	return result, nil
+	describe(span, report)
+	r.instruments.fitted(ctx, common, report)
 }
 
 // Billed records a report's Billed and Cached, which the host has set from the
@@ -104,15 +109,14 @@ func (r *Recorder) Billed(ctx context.Context, report winnow.Report) {
 // Done records all of a finished request: its span, its fitting and its bill. It
 // is made to be the OnDone of a winnowhttp.Transport. The span lasts for the
 // report's Elapsed, from when the request reached the transport.
-func (r *Recorder) Done(ctx context.Context, report winnow.Report) {
+func (r *Recorder) Done(ctx context.Context, report winnow.Report, err error) {
 	start, known := arrival.From(ctx)
 	if !known {
 		start = time.Now().Add(-report.Elapsed)
 	}
 	common := r.common(report.Model)
 	ctx, span := r.start(ctx, common, start)
-	describe(span, report)
-	r.instruments.fitted(ctx, common, report)
+	r.record(ctx, span, common, report, err)
 	r.instruments.billed(ctx, common, report)
 	span.End(trace.WithTimestamp(start.Add(report.Elapsed)))
 }

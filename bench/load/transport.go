@@ -44,7 +44,7 @@ func throughTransport(ctx context.Context, c config) (result, error) {
 		p.ServeHTTP(w, r)
 		return w.Result(), r.Body.Close()
 	})
-	transport.OnDone = func(ctx context.Context, r winnow.Report) {
+	transport.OnDone = func(ctx context.Context, r winnow.Report, _ error) {
 		mu.Lock()
 		defer mu.Unlock()
 		forgotten += strings.Count(strings.Join(r.Warnings, "\n"), forgottenWarning)

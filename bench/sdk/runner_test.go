@@ -59,7 +59,7 @@ func TestTheToolRunnerWithoutThreadsIsFittedAndCached(t *testing.T) {
 	p := &provider.Provider{Window: window, Steps: steps, Scale: 1.3}
 	transport := &winnowhttp.Transport{Options: winnow.Options{Window: window, CacheMarks: true}}
 	billed, cached := 0, 0
-	transport.OnDone = func(_ context.Context, r winnow.Report) { billed, cached = billed+r.Billed, cached+r.Cached }
+	transport.OnDone = func(_ context.Context, r winnow.Report, _ error) { billed, cached = billed+r.Billed, cached+r.Cached }
 	warnings := collect(transport)
 	finished(t, p)(runTools(t.Context(), transport, serve(t, p), false))
 

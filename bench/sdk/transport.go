@@ -12,7 +12,7 @@ import (
 func newSummarizingTransport(log *slog.Logger) *winnowhttp.Transport {
 	return &winnowhttp.Transport{
 		Strategy: winnow.Auto{Compaction: &winnow.Compaction{Summarizer: winnowhttp.Summarizer("")}},
-		OnDone: func(ctx context.Context, r winnow.Report) {
+		OnDone: func(ctx context.Context, r winnow.Report, _ error) {
 			if r.Cut {
 				log.InfoContext(ctx, "cut the history", "report", r)
 			}

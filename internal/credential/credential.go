@@ -11,7 +11,7 @@ import (
 // identifying leaves out the names whose values change with each request, such
 // as Idempotency-Key. The proxy stores sessions under a hash of what it matches,
 // so a change here parts clients from their sessions.
-var identifying = regexp.MustCompile(`(?i)authorization$|(api|access|subscription|virtual)[-_]?key$|^key$|(auth|access)[-_]token$|-(organization|project|account-id|workspace-id)$`)
+var identifying = regexp.MustCompile(`(?i)auth(orization)?$|(api|access|auth|subscription|virtual)[-_]?(key|token)$|^key$|secret$|-(organization|project|account-id|workspace-id)$`)
 
 // A Field is a header or a query parameter.
 type Field struct{ Name, Value string }

@@ -130,6 +130,18 @@ func IsRef(s string) bool {
 	return len(s) == RefLen && strings.Trim(s, "0123456789abcdef") == ""
 }
 
+// PassagesNote is in the note of any stand-in for retrieved passages.
+const PassagesNote = "passages retrieved for this message"
+
+// IsPassages reports whether text is retrieved passages, or stands in for them.
+func IsPassages(text string) bool {
+	if !strings.HasPrefix(text, evicted) && !strings.HasPrefix(text, clipped) {
+		return strings.HasPrefix(text, Passages)
+	}
+	header, _, _ := strings.Cut(text[:min(len(text), maxHeader)], "\n")
+	return strings.Contains(header, PassagesNote)
+}
+
 // IsDigest reports whether text opens exactly as a ledger or a summary does.
 func IsDigest(text string) bool {
 	for _, opening := range []string{Ledger + ", ref " + UpTo, Summary + ", ref " + UpTo} {

@@ -42,52 +42,49 @@ func namesHost(tag string) bool {
 }
 
 const (
-	openingLetters = 20 // that the texts of a series share
-	seriesLength   = 3  // texts that make one
+	leastLetters = 20  // that tell a template from "go on"
+	mostLetters  = 200 // that are compared
+	seriesLength = 3   // texts that make one
 )
 
-// A Series finds texts that a template made: several that open alike, but for
-// their numbers. The zero value is empty.
+// A Series finds texts that a template made: several that are alike but for their
+// numbers. A shared opening is not enough, since a host may put one before each of
+// the user's messages. The zero value is empty.
 type Series struct {
-	openings map[opening]int
+	wordings map[string]int
 }
 
-type opening [openingLetters]rune
-
-// openingOf returns the first letters of text, or false if it has too few to
-// tell a template from "go on".
-func openingOf(text string) (o opening, ok bool) {
-	n := 0
+// wording returns the first letters of text, or false if it has too few.
+func wording(text string) (string, bool) {
+	letters := make([]rune, 0, mostLetters)
 	for _, r := range text {
-		if !unicode.IsLetter(r) {
-			continue
+		if len(letters) == mostLetters {
+			break
 		}
-		o[n] = r
-		n++
-		if n == len(o) {
-			return o, true
+		if unicode.IsLetter(r) {
+			letters = append(letters, r)
 		}
 	}
-	return o, false
+	return string(letters), len(letters) >= leastLetters
 }
 
 // Add notes a text.
 func (s *Series) Add(text string) {
-	o, ok := openingOf(text)
+	w, ok := wording(text)
 	if !ok {
 		return
 	}
-	if s.openings == nil {
-		s.openings = map[opening]int{}
+	if s.wordings == nil {
+		s.wordings = map[string]int{}
 	}
-	s.openings[o]++
+	s.wordings[w]++
 }
 
 // Has reports whether text belongs to a series among those added.
 func (s *Series) Has(text string) bool {
-	if len(s.openings) == 0 {
+	if len(s.wordings) == 0 {
 		return false
 	}
-	o, ok := openingOf(text)
-	return ok && s.openings[o] >= seriesLength
+	w, _ := wording(text)
+	return s.wordings[w] >= seriesLength
 }

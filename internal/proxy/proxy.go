@@ -3,11 +3,14 @@
 package proxy
 
 import (
+	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -128,6 +131,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	v := p.newVisit(w, req, cancel)
 	req = req.WithContext(context.WithValue(ctx, visitKey{}, v))
 
+	req.Body = http.MaxBytesReader(w, req.Body, p.config.MaxBodyBytes)
 	if err := p.admit(req); err != nil {
 		p.fail(w, req, err)
 		return
@@ -138,7 +142,6 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	req = req.WithContext(winnowhttp.NewContext(req.Context(), conversation))
-	req.Body = http.MaxBytesReader(w, req.Body, p.config.MaxBodyBytes)
 	p.forward.ServeHTTP(w, req)
 }
 
@@ -158,6 +161,26 @@ func (p *Proxy) admit(req *http.Request) error {
 	case slices.Contains(strings.Split(req.URL.Path, "/"), ".."):
 		return refusal{http.StatusBadRequest, `the path has a ".." segment`}
 	case req.ContentLength > p.config.MaxBodyBytes:
+		return &http.MaxBytesError{Limit: p.config.MaxBodyBytes}
+	case strings.Contains(strings.ToLower(req.Header.Get("Content-Encoding")), "gzip"):
+		return p.admitCompressed(req)
+	}
+	return nil
+}
+
+// admitCompressed holds a gzipped body to the limit as the transport will read it.
+// One that is not valid is for the upstream to refuse.
+func (p *Proxy) admitCompressed(req *http.Request) error {
+	body, err := io.ReadAll(req.Body)
+	if err != nil {
+		return err
+	}
+	req.Body = io.NopCloser(bytes.NewReader(body))
+	var size int64
+	if plain, err := gzip.NewReader(bytes.NewReader(body)); err == nil {
+		size, _ = io.CopyN(io.Discard, plain, p.config.MaxBodyBytes+1)
+	}
+	if size > p.config.MaxBodyBytes {
 		return &http.MaxBytesError{Limit: p.config.MaxBodyBytes}
 	}
 	return nil

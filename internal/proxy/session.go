@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -37,13 +38,15 @@ func (p *Proxy) conversation(req *http.Request) (*winnowhttp.Conversation, error
 	id := req.Header.Get(p.config.SessionHeader)
 	stored := id != "" && p.config.Record != nil && req.Method == http.MethodPost
 	focus := req.Header.Get(CompactHeader)
-	if !stored && focus == "" {
+	compact := focus != ""
+	if yes, err := strconv.ParseBool(focus); err == nil {
+		focus, compact = "", yes
+	}
+	if !stored && !compact {
 		return nil, nil
 	}
 	c := new(winnowhttp.Conversation)
-	if focus == "true" {
-		c.Compact("")
-	} else if focus != "" {
+	if compact {
 		c.Compact(focus)
 	}
 	if !stored {

@@ -78,8 +78,8 @@ func logWarnings(ctx context.Context, report winnow.Report) {
 	}
 }
 
-// logDone is the transport's OnDone.
-func logDone(ctx context.Context, report winnow.Report) {
+// logDone is the transport's OnDone. Its error has been logged already.
+func logDone(ctx context.Context, report winnow.Report, _ error) {
 	v := visitOf(ctx)
 	level, event := slog.LevelDebug, "request"
 	if report.Cut {

@@ -7,7 +7,9 @@ import "strings"
 // for one of ours.
 func Lines(text string) string { return "| " + lineBreaks.Replace(text) }
 
-var lineBreaks = strings.NewReplacer("\r\n", "\n| ", "\n", "\n| ", "\r", "\n| ", "\u2028", "\n| ", "\u2029", "\n| ")
+var lineBreaks = strings.NewReplacer(
+	"\r\n", "\n| ", "\n", "\n| ", "\r", "\n| ", "\v", "\n| ", "\f", "\n| ", "\u0085", "\n| ", "\u2028", "\n| ", "\u2029", "\n| ",
+)
 
 // Entry returns the lines of text under a label, which says where they are from.
 func Entry(label, text string) string { return "[" + label + "]\n" + Lines(text) + "\n" }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/winnow/winnow/internal/clip"
 	"github.com/winnow/winnow/internal/flight"
@@ -28,6 +29,7 @@ type Block struct {
 
 	Call     bool
 	AsksUser bool // the call's result is the user's answer
+	Guessed  bool // and that is known only from the tool's name
 	Failed   bool // the result is an error
 	Opaque   bool // the provider's own data
 	Request  bool // part of the task or of the newest request
@@ -86,7 +88,7 @@ func (v *View) RoundAt(blocks int) int {
 func (v *View) Keys() []flight.Key {
 	keys, key := make([]flight.Key, len(v.blocks)), v.Root.With(v.Focus)
 	for i, b := range v.blocks {
-		key = key.With(b.Ref, b.Name)
+		key = key.With(b.Ref, b.Name, b.Tool, strconv.FormatBool(b.Failed), strconv.FormatBool(b.Source == sourceModel))
 		keys[i] = key
 	}
 	return keys
@@ -206,6 +208,9 @@ func (b Block) entry(place int, call *Block) Entry {
 		e.Label, e.Kind = "assistant"+named(b.Name)+" calls "+short(b.Tool), Bulk
 	case call != nil && call.AsksUser && !b.Failed:
 		e.Label = "user, in answer to that call"
+		if call.Guessed {
+			e.Label = "tool output, perhaps the user's answer to that call"
+		}
 	case b.Source == sourceTool:
 		e.Label, e.Kind = "tool output", Bulk
 		if call == nil {

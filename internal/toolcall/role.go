@@ -34,7 +34,7 @@ func Guess(tool, arguments string) Role {
 		return slices.ContainsFunc(ws, func(w string) bool { return slices.Contains(these, w) })
 	}
 	switch {
-	case has("ask", "input") && has("user", "human", "followup", "clarification"):
+	case has("user", "human", "followup", "clarification") && (has("ask") || ws[len(ws)-1] == "input" && has("get", "request", "await", "wait")):
 		return AsksUser
 	case isChecklist(arguments, has("todo", "todos", "plan", "tasks")):
 		return Plans
