@@ -109,7 +109,7 @@ func (a Archive) pageTokens() int {
 func (a Archive) page(ref string, from json.Number) (text string, media []Block, err error) {
 	messages, err := a.Originals(ref)
 	if err != nil {
-		return "", nil, err
+		return "", nil, fmt.Errorf("no message has the reference %q: copy it exactly as its note gives it", clip.Line(ref, maxNameBytes))
 	}
 	whole := recalledText(messages)
 	n, err := cmp.Or(from, "0").Float64()

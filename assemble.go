@@ -64,7 +64,7 @@ func (c *cut) assemble(out []Message) assembly {
 	l := c.layOut(out, make([]keeping, len(c.msgs)))
 	if l.refused > 0 {
 		c.e.warn(fmt.Sprintf("edits by %T were undone: it may not change the newest round, the user's newest request, "+
-			"signed or opaque blocks, or which calls and results a message holds", c.e.strategy))
+			"signed or opaque blocks, which calls and results a message holds, or whose words it seems to be", c.e.strategy))
 	}
 	const seams = 4 // more than most cuts have
 	n := 2*len(l.additions) + seams
@@ -301,6 +301,9 @@ func (c *cut) allowsEdit(i int, blocks []Block) bool {
 		return false
 	}
 	m := &c.msgs[i]
+	if edited := (Message{Role: m.Role, Blocks: blocks, note: m.note, origin: i + 1}); c.notices.isRequest(&edited) && !c.notices.isRequest(m) {
+		return false // It would pass for the user's words.
+	}
 	shedsThinking := c.e.rules.ThinkingOptional && i < c.turn &&
 		!slices.ContainsFunc(blocks, func(b Block) bool { return b.Kind == BlockThinking })
 	// fixed blocks must all be there, in order and in their places.

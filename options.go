@@ -155,9 +155,10 @@ type Options struct {
 	// such a cut, so keep a State or feed the result back.
 	ForceCut bool
 
-	// Compact is ForceCut for a /compact command: a strategy that can summarise
-	// does, even if less would do. Focus says what the summary is to dwell on.
-	// Set them for one request.
+	// Compact is ForceCut for a /compact command, and so needs a State to last,
+	// unless the strategy has a [Compaction]. That one then summarises, even if less
+	// would do. Focus says what the summary is to dwell on.
+	// Set them for one request. Focus does nothing without Compact and a summariser.
 	Compact bool
 	Focus   string
 }

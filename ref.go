@@ -19,6 +19,7 @@ import (
 	"github.com/winnow/winnow/internal/excerpt"
 	"github.com/winnow/winnow/internal/ledger"
 	"github.com/winnow/winnow/internal/marker"
+	"github.com/winnow/winnow/internal/notice"
 	"github.com/winnow/winnow/internal/toolcall"
 )
 
@@ -314,14 +315,15 @@ type historyKey [16]byte
 func (m *Message) holdsTask() bool { return m.isDigest() && ledger.HoldsTask(m.Blocks[0].Text) }
 
 // landmarks yields the blocks that a view and its history have in common, newest
-// first.
+// first. A reminder is none, since the host may have added it to one request alone.
 func landmarks(messages []Message) iter.Seq[*Block] {
 	return func(yield func(*Block) bool) {
 		for i := len(messages) - 1; i >= 0; i-- {
 			m := &messages[i]
 			for j := len(m.Blocks) - 1; j >= 0 && !m.isFiller() && !m.isDigest(); j-- {
 				b := &m.Blocks[j]
-				if b.Text != marker.NoResult && b.Kind != BlockThinking && !b.isPassages() && !yield(b) {
+				reminder := b.Kind == BlockText && notice.Tagged(b.Text)
+				if b.Text != marker.NoResult && b.Kind != BlockThinking && !b.isPassages() && !reminder && !yield(b) {
 					return
 				}
 			}

@@ -210,7 +210,10 @@ func (e *engine) advance(ctx context.Context, w *walker, v view, from int, r req
 	e.push(w, bare)
 	before, rest := e.cuts, v.slice(t.bareLength(), len(v.msgs))
 	r.tail = e.tailTokens(v, t)
-	if err := e.step(ctx, w, r); err != nil {
+	// What cannot fit without the tail may yet fit with it, if that ends a turn.
+	first := r
+	first.present = r.present && len(blocks)+len(rest.msgs) == 0
+	if err := e.step(ctx, w, first); err != nil {
 		e.pushTail(w, blocks, rest)
 		return err
 	}

@@ -49,7 +49,9 @@ type Report struct {
 	Reduced bool `json:"reduced,omitempty"`
 
 	// NextCut is the prompt's size in tokens past which the next cut falls, or 0
-	// if no size calls for one. After/NextCut is the figure for a meter.
+	// if no size calls for one. After/NextCut is the figure for a meter. It is
+	// below the budget by what is kept for rounding, a reminder and recall, and
+	// moves as [State.Observe] corrects the estimates.
 	NextCut int `json:"next_cut,omitempty"`
 
 	// Outcomes has one entry for each message of the history, in order.

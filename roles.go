@@ -128,6 +128,9 @@ func findNotices(messages []Message, host func(string) bool) *notices {
 }
 
 func (n *notices) isNotice(text string) bool {
+	if s, ok := marker.Parse(text, ""); ok && s.Checked && s.Excerpt {
+		text = s.Body // It keeps its start and its end.
+	}
 	if n.host != nil {
 		return n.host(text)
 	}

@@ -87,17 +87,21 @@ func (c *cut) joinSmallBlocks() {
 // than there is room for, with their results. The last pair stays, and says so.
 func (c *cut) thinRounds() {
 	e := c.e
-	const pairTokens = 2 * leastClip
-	most, all := max(e.Target/2/pairTokens, 1), rangeRef(c.msgs)
+	const pairTokens, leastCalls = 2 * leastClip, 4
+	most, all := max(e.Target/2/pairTokens, leastCalls), rangeRef(c.msgs)
 	leaving := map[place]bool{}
 	ed := editor{messages: c.msgs}
-	for pairs := c.pairs; len(pairs) > 0; {
-		lo, hi := c.round(max(pairs[0].call.msg, 0))
+	// A call that outlasts its round is tied to blocks of others.
+	pairs := slices.DeleteFunc(slices.Clone(c.pairs), func(p pair) bool {
+		return !p.whole() || p.server || p.late || c.msgs[p.result.msg].Blocks[p.result.block].Open
+	})
+	for len(pairs) > 0 {
+		lo, hi := c.round(pairs[0].call.msg)
 		n := 1
 		for n < len(pairs) && pairs[n].call.msg < hi {
 			n++
 		}
-		round := slices.DeleteFunc(slices.Clone(pairs[:n]), func(p pair) bool { return !p.whole() || p.server || p.result.msg >= hi })
+		round := pairs[:n]
 		pairs = pairs[n:]
 		if !c.required[lo] || len(round) <= most+1 {
 			continue

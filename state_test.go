@@ -159,3 +159,15 @@ func TestScopesShareABoundButNoCutAndNoBill(t *testing.T) {
 	opts.State = all.Scope("b")
 	assert.Equal(t, history, fit(t, winnow.Auto{}, history, opts).Messages)
 }
+
+func TestScopesNest(t *testing.T) {
+	var all winnow.State
+	history, opts := chat(20, 50), winnow.Options{Budget: 1500, State: all.Scope("ann").Scope("chat")}
+	cut := fit(t, winnow.Auto{}, history, opts)
+	opts.Budget, opts.State = 100_000, opts.State.Scope("")
+	assert.Equal(t, cut.Messages, fit(t, winnow.Auto{}, history, opts).Messages)
+	opts.State = all.Scope("bob").Scope("chat")
+	assert.Equal(t, history, fit(t, winnow.Auto{}, history, opts).Messages)
+	_, err := json.Marshal(opts.State)
+	assert.ErrorContains(t, err, "save the State that it came from")
+}

@@ -106,8 +106,8 @@ func apply(ctx context.Context, s Strategy, history []Message, opts Options) (Re
 // no error.
 //
 // Past cuts are replayed on each request, so Reduce must give the same output
-// for the same input, and calls may overlap. One that calls a model must say so
-// through [Planner], and one that wraps another must forward its Plan.
+// for the same input, and calls may overlap. One that calls a model, or runs a
+// strategy that does, must say so through [Planner]. For a fallback, use a [Chain].
 type Strategy interface {
 	Reduce(ctx context.Context, in Input) (Output, error)
 }
@@ -220,12 +220,14 @@ type Output struct {
 	Warnings []string
 }
 
-// Input is what a [Strategy] is given. Its methods also work on an Input built
-// by hand, as in a test: they then count with o200k_base and require nothing.
+// Input is what a [Strategy] is given. To shrink a block, put [Input.ClipBlock] or
+// [Input.Evict] of it in its place, say why with [Input.Note], and compare
+// [Input.Size] with Target. The methods also work on an Input built by hand, as in
+// a test: they then count with o200k_base and require nothing.
 type Input struct {
-	// Messages is the history without its system prompt, and is valid. Those
-	// that [Options.Pin] or a mark_important call chose are flagged Important.
-	// Copy a message to edit it, so that it can be traced.
+	// Messages is what would be sent after the system prompt, with the pointers and
+	// ledgers of earlier cuts. It is valid. Those that [Options.Pin] or a
+	// mark_important call chose are flagged Important. Edit them in place or in copies.
 	Messages []Message
 
 	// Target is the tokens to aim for, and Limit the most that fit. Without a
@@ -322,9 +324,9 @@ func (in Input) Required(m Message) bool {
 	return in.cut != nil && in.cut.traced(&m) && in.cut.required[m.origin-1]
 }
 
-// Note tells the report why messages were edited or left out; o.At is ignored.
-// Without a note, an edited message counts as clipped and a missing one as
-// dropped. A note that does not match what became of a message has no effect.
+// Note tells the report why messages, or copies of them, were edited or left out;
+// o.At is ignored. Without a note, an edited message counts as [Clipped] and a
+// missing one as [Dropped]. A note that does not match its fate has no effect.
 func (in Input) Note(o Outcome, messages ...Message) {
 	if in.cut != nil {
 		in.cut.note(o, messages)
@@ -338,15 +340,15 @@ func (in Input) Clip(text string, tokens int) string {
 	return in.ClipBlock(Block{Kind: BlockText, Text: text}, tokens).Text
 }
 
-// ClipBlock is [Input.Shorten] for a block that nobody need be told of.
+// ClipBlock is [Input.Shorten] with the default pointer, and no call to go by.
 func (in Input) ClipBlock(b Block, tokens int) Block {
 	return in.Shorten(in.Eviction(b, Block{}), tokens)
 }
 
 // Evict returns b with a pointer in place of its content: the reference by which
-// an [Archive] gives it back, and the note, which should say what was there. It
-// returns false for a block that no pointer can stand for, as one that is signed
-// or is a pointer already.
+// an [Archive] gives it back, and the note, which should say what was there, as
+// [Eviction.Pointer] does. That takes 20 tokens or more. It returns b and false if
+// no pointer can stand for it, as when it is signed or is a pointer already.
 func (in Input) Evict(b Block, note string) (Block, bool) {
 	if b.isPointer() || !b.editable() {
 		return b, false
@@ -461,8 +463,8 @@ func (in Input) Shorten(e Eviction, tokens int) Block {
 
 // Excerpt returns at most maxBytes of a result's text or of a call's arguments:
 // the parts that say the most, by their shape and by what the conversation is
-// about, with … for the rest and with secrets masked. Call is the call that a
-// result answers, if known. [Options.Shrink] has the first word on a result.
+// about, with … for the rest, secrets masked and no reference. Call is the call
+// that a result answers, if known. [Options.Shrink] has the first word on a result.
 func (in Input) Excerpt(b, call Block, maxBytes int) string {
 	s, ok := b.standIn()
 	switch {

@@ -16,6 +16,7 @@ import (
 	"github.com/winnow/winnow/internal/marker"
 	"github.com/winnow/winnow/internal/models"
 	"github.com/winnow/winnow/internal/price"
+	"github.com/winnow/winnow/internal/toolcall"
 )
 
 // Count returns the prompt tokens of a request with these messages and options:
@@ -74,9 +75,9 @@ func breakDown(messages []Message, opts Options, scale calibration.Scale) Breakd
 		for j := range msg.Blocks {
 			b, tool := &msg.Blocks[j], ""
 			if b.Kind == BlockToolCall {
-				tool = b.Name
+				tool, _ = toolcall.Unwrap(b.Name, b.Arguments)
 			} else if call := calls[place{i, j}]; call != nil {
-				tool = call.Name
+				tool, _ = toolcall.Unwrap(call.Name, call.Arguments)
 			}
 			shown, thought := m.blockParts(b)
 			if !thinks {

@@ -1,6 +1,7 @@
 package memory_test
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -111,4 +112,22 @@ func BenchmarkAddTurn(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestOwnTurnsDoNotCrowdOutWhatIsNextNearest(t *testing.T) {
+	m := newMemory()
+	m.Embedder = func(_ context.Context, texts []string) (vectors [][]float32, _ error) {
+		for _, text := range texts {
+			vectors = append(vectors, []float32{1, float32(strings.Count(text, "package"))})
+		}
+		return vectors, nil
+	}
+	require.NoError(t, m.AddFact(t.Context(), memory.Fact{User: "ann", ID: "lost", Text: "Lost a package."}))
+	for i := range 60 {
+		require.NoError(t, m.AddTurn(t.Context(), turn(time.Time{}, fmt.Sprint("Parcel ", i), "")))
+	}
+	hits, err := m.Search(t.Context(), memory.Query{User: "ann", Text: "parcel", Conversation: "chat"})
+	require.NoError(t, err)
+	require.Len(t, hits, 1)
+	require.Equal(t, "lost", hits[0].ID)
 }

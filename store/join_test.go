@@ -113,3 +113,15 @@ func TestJoinedHandleDoesNotReviveADeletedSession(t *testing.T) {
 	require.ErrorIs(t, s.Append(ctx, winnow.Assistant("Bye, Ann.")), store.ErrConflict)
 	require.Empty(t, history(t, db))
 }
+
+func TestARepeatOfALateReplyAddsNothing(t *testing.T) {
+	ctx, db := t.Context(), &store.InMemory{}
+	first := join(t, db)
+	require.NoError(t, first.Append(ctx, winnow.User("one")))
+	require.NoError(t, join(t, db).Append(ctx, winnow.User("two")))
+	reply := winnow.Assistant("reply")
+	reply.ID = "r1"
+	require.NoError(t, first.Append(ctx, reply))
+	require.NoError(t, first.Append(ctx, reply))
+	require.Equal(t, []winnow.Message{winnow.User("one"), reply, winnow.User("two")}, history(t, db))
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/winnow/winnow"
+	"github.com/winnow/winnow/internal/testkit"
 	"github.com/winnow/winnow/strategytest"
 )
 
@@ -117,7 +118,11 @@ func TestWhatCannotBeTestedDoesNotPass(t *testing.T) {
 }
 
 func TestTheBuiltInStrategiesPass(t *testing.T) {
-	for _, s := range []winnow.Strategy{winnow.Auto{}, winnow.Fold{}, winnow.TokenWindow{}, winnow.Chain{winnow.Evict{}, winnow.TokenWindow{}}, winnow.Selective{}, winnow.Truncate{}} {
+	strategies := []winnow.Strategy{winnow.TokenWindow{}}
+	if testkit.Long() {
+		strategies = append(strategies, winnow.Auto{}, winnow.Fold{}, winnow.Chain{winnow.Evict{}, winnow.TokenWindow{}}, winnow.Selective{}, winnow.Truncate{})
+	}
+	for _, s := range strategies {
 		assert.NoError(t, strategytest.TestStrategy(t.Context(), s), "%T", s)
 	}
 }

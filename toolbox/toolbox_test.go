@@ -263,3 +263,17 @@ func TestCorpusLoopDeclaresTheSameBytes(t *testing.T) {
 	assert.Equal(t, 20, ran)
 	assert.Positive(t, cuts)
 }
+
+func TestSchemasThatTheValidatorCannotJudge(t *testing.T) {
+	for _, c := range []struct{ schema, arguments, refusal string }{
+		{`{"properties":{"n":{"maximum":100}}}`, `{"n":[1e9999999]}`, "the number 1e9999999 is out of range"},
+		{`{"properties":{"n":{"maximum":100}}}`, `{"n":1E-9999999}`, "out of range"},
+		{`{"properties":{"n":{"maximum":1e9999999}}}`, `{"n":1}`, ""},
+		{`{"properties":{"path":{"not":{"pattern":"^(?=/etc)"}}}}`, `{"path":"/home"}`, ""},
+		{`{"patternProperties":{"^(?!x-)":{"type":"string"}}}`, `{"x-n":1}`, ""},
+	} {
+		result, refused := newBox(t, []winnow.Tool{{Name: "f", Schema: json.RawMessage(c.schema)}}, nil).Handle(call("f", c.arguments))
+		assert.Equal(t, c.refusal != "", refused, c.schema)
+		assert.Contains(t, result.Text(), c.refusal)
+	}
+}

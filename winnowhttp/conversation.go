@@ -143,7 +143,8 @@ func (x *exchange) join() error {
 }
 
 // storedThread returns a session's history and its thread. If next does not
-// continue that, it may be the history that opened the session, come back.
+// continue that, it may go on from the session's first request, which was taken for
+// one for a title.
 func storedThread(ctx context.Context, s *store.Session, next []winnow.Message) ([]winnow.Message, thread, error) {
 	var t thread
 	recorded, err := s.History(ctx)
@@ -152,7 +153,7 @@ func storedThread(ctx context.Context, s *store.Session, next []winnow.Message) 
 		return recorded, t, err
 	}
 	branches, err := s.Branches(ctx)
-	if len(branches) > 0 {
+	if len(branches) > 0 && outlineOf(branches[0]).turns == 0 {
 		t.first.opening = outlineOf(branches[0]).opening
 	}
 	return recorded, t, err

@@ -161,6 +161,7 @@ func TestWhichRequestsAreAConversations(t *testing.T) {
 		{"one that was rewound", parent, talk("Be brief. It is 11:30.", "task", "a1", "other"), true},
 		{"one that the host trimmed", parent, talk(agent, "u2", "a2", "u3", "a3", "u4"), true},
 		{"one with an edited task", parent, talk(agent, "better task", "a1", "u2", "a2", "u3"), true},
+		{"one with a clock in its task", talk(agent, "At 10:00: task"), talk(agent, "At 10:01: task"), true},
 		{"the parent's, after its title", talk(titles, "Title for: task"), parent, true},
 		{"a title", parent, talk(agent, "Title for: task"), false},
 		{"a title from the task", parent, talk(titles, "task"), false},
@@ -199,4 +200,29 @@ func TestTheArchiveHasTheOptionsNamesAndLanguages(t *testing.T) {
 	result, ok := c.Archive().Handle(winnow.Block{Kind: winnow.BlockToolCall, Name: "look_back", Arguments: `{"query":"Bestellung"}`})
 	require.True(t, ok)
 	assert.Contains(t, result.Text(), "Meine Bestellungen fehlen.")
+}
+
+// A stored history of one message may be a request for a title, so a sub-agent can
+// take its place.
+func TestTheHistoryThatOpenedASessionGetsItBack(t *testing.T) {
+	g := newRig(t, winnow.Options{}, accept)
+	_, session := open(t, &store.InMemory{})
+	for _, body := range []string{
+		talk("P", "task"), talk("S", "look", "found", "more"), talk("P", "task", "ok", "then", "done", "next"), talk("S", "look", "found", "more", "b", "c"),
+	} {
+		g.postIn(&Conversation{Session: session}, body)
+	}
+	history := must(session.History(t.Context()))
+	assert.Equal(t, "next", history[len(history)-1].Text())
+}
+
+func TestOnDoneIsToldWhyAHistoryWasNotFitted(t *testing.T) {
+	g := newRig(t, winnow.Options{Budget: 300}, accept)
+	var errs []error
+	g.OnDone = func(_ context.Context, _ winnow.Report, err error) { errs = append(errs, err) }
+	g.postIn(nil, talk("Be brief.", "Hi."))
+	g.postIn(nil, talk(strings.Repeat("Be brief. ", 500), "Hi."))
+	require.Len(t, errs, 2)
+	require.NoError(t, errs[0])
+	assert.ErrorAs(t, errs[1], new(*winnow.FitError))
 }

@@ -7,6 +7,15 @@
 // into it. [Fit] does all three for a slice of an SDK's own message type.
 // [ReadReply] turns the answer, plain or streamed, into messages and usage.
 //
+// With no SDK, one step of a loop is, less its errors:
+//
+//	req := &wire.Request{Format: winnow.FormatAnthropic, Model: model, Tools: tools, Reserve: 4096}
+//	res, _ := winnow.ApplyStrategy(ctx, winnow.Auto{}, history, req.Options(opts))
+//	body, _ := req.Encode(res.Messages)
+//	reply, _ := wire.ReadReply(req.Format, post(body), nil)
+//	opts.State.Observe(res.Report, reply.Usage.Prompt) // if there is a State
+//	history = append(history, reply.Messages...)
+//
 // Only the history is rewritten. A message that was not edited goes out byte
 // for byte, and edits are written into the message's own JSON, so fields and
 // blocks that this package does not know survive, as does the order of keys.

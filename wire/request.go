@@ -16,7 +16,9 @@ import (
 // called concurrently.
 //
 // One that is built by hand has no body yet: [Request.Encode] then makes one
-// from Format, Model, Tools, Reserve and Window.
+// from Format, Model, Tools, Reserve and Window. In one that was decoded, these
+// fields only describe the body, and a change to them is not written into it. For
+// other settings, such as "stream", write a body with an empty history and decode it.
 type Request struct {
 	Format winnow.Format
 
@@ -30,6 +32,7 @@ type Request struct {
 	Tools []winnow.Tool
 
 	// Reserve is the body's limit on the reply, in tokens, or 0 for none.
+	// Anthropic requires one.
 	Reserve int
 
 	// Window is the context window that the body asks for, as Ollama's num_ctx

@@ -117,6 +117,7 @@ func (t *Table[C]) Advance(keys []Key, tip Key, maxBytes int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var newest *Entry[C] // cut
+	var following []Key  // the requests between the key at hand and the next cut
 	requests, fresh := 0, false
 	for _, key := range slices.Backward(keys) {
 		e, ok := t.entries.Peek(key)
@@ -124,6 +125,7 @@ func (t *Table[C]) Advance(keys []Key, tip Key, maxBytes int) {
 		case !ok:
 		case !e.hasCut():
 			requests++
+			following = append(following, key)
 			if requests > keptRequests {
 				t.entries.Remove(key)
 			}
@@ -135,6 +137,12 @@ func (t *Table[C]) Advance(keys []Key, tip Key, maxBytes int) {
 			newest.earlier = e.earlier + 1
 		case !e.branched && outdated(e.earlier+1, newest.earlier+1):
 			t.entries.Remove(key)
+			for _, request := range following { // After a rewind they would pass for never cut.
+				t.entries.Remove(request)
+			}
+		}
+		if ok && e.hasCut() {
+			following = following[:0]
 		}
 		if newest != nil && !fresh && requests > keptRequests {
 			break // An earlier request has tidied the rest.

@@ -69,3 +69,13 @@ func TestALostCutIsToldOnce(t *testing.T) {
 	assert.Equal(t, Found[cut]{RequestAt: -1, CutAt: -1, Lost: true}, table.Find(first))
 	assert.False(t, table.Find(first).Lost)
 }
+
+func TestARequestGoesWithTheCutThatItFollows(t *testing.T) {
+	var table Table[cut]
+	keys := line(1, 0, 4)
+	for i, c := range []cut{100, 0, 100, 100} {
+		table.Put(keys[i], Entry[cut]{Cut: c})
+		table.Advance(keys[:i+1], keys[i], 1<<30)
+	}
+	assert.Equal(t, Found[cut]{RequestAt: -1, CutAt: -1}, table.Find(keys[:2]))
+}

@@ -3,8 +3,10 @@ package proxy
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -162,7 +164,9 @@ func TestCompactHeaderCutsOnceAndTheCutLasts(t *testing.T) {
 	}
 	strategy := &winnow.Compaction{Summarizer: summarize}
 	r := start(t, Config{Transport: &winnowhttp.Transport{Strategy: strategy, Options: winnow.Options{Budget: 20_000}}}, echo)
-	sent, _ := r.post(chatPath, loop(t, "Read.", 20), CompactHeader, "the odd pages")
+	sent, _ := r.post(chatPath, loop(t, "Read.", 20), CompactHeader, "false")
+	assert.Equal(t, loop(t, "Read.", 20), sent)
+	sent, _ = r.post(chatPath, loop(t, "Read.", 20), CompactHeader, "the odd pages")
 	assert.Contains(t, sent, "All entries were fine.")
 	assert.Contains(t, focus.Load(), "the odd pages")
 	next, _ := r.post(chatPath, loop(t, "Read.", 21))
@@ -318,6 +322,14 @@ func TestALargeBodyIsRefused(t *testing.T) {
 	}
 	_, status := r.post("/v1/files", strings.Repeat(" ", 1000))
 	assert.Equal(t, http.StatusOK, status)
+	for size, want := range map[int]int{1000: http.StatusOK, 1001: http.StatusRequestEntityTooLarge} {
+		var body strings.Builder
+		w := gzip.NewWriter(&body)
+		_, err := w.Write(make([]byte, size))
+		require.NoError(t, errors.Join(err, w.Close()))
+		_, status = r.post(chatPath, body.String(), "Content-Encoding", "gzip")
+		assert.Equal(t, want, status)
+	}
 }
 
 func TestASessionIsItsCredentialsAlone(t *testing.T) {
@@ -326,9 +338,11 @@ func TestASessionIsItsCredentialsAlone(t *testing.T) {
 	r.post(chatPath, loop(t, "Ann's task", 2), SessionHeader, "s", "Authorization", "Bearer ann")
 	r.post(chatPath, loop(t, "Bob's task", 2), SessionHeader, "s", "X-Api-Key", "bob")
 	r.post(chatPath+"?key=cy", loop(t, "Cy's task", 2), SessionHeader, "s")
+	r.post(chatPath, loop(t, "Di's task", 2), SessionHeader, "s", "X-Api-Token", "di")
 	r.post(chatPath, loop(t, "Nobody's task", 2), SessionHeader, "s")
 	for credentials, task := range map[string]string{
 		"Authorization: Bearer ann\n": "Ann's task", "X-Api-Key: bob\n": "Bob's task", "key: cy\n": "Cy's task", "": "Nobody's task",
+		"X-Api-Token: di\n": "Di's task",
 	} {
 		session, err := store.Open(t.Context(), record, store.Key{Namespace: "app", User: fmt.Sprintf("%x", sha256.Sum256([]byte(credentials))), ID: "s"})
 		require.NoError(t, err)

@@ -2,6 +2,7 @@ package scenarios_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -150,4 +151,26 @@ func TestARoundOfThousandsOfCallsFits(t *testing.T) {
 		assert.Contains(t, recallsAll(t, history, res), "size of 1000")
 		assert.Equal(t, winnow.Dropped, res.Report.Outcomes[1000].Fate)
 	}
+}
+
+func TestANewResultWithManyScreenshotsArrivesWhole(t *testing.T) {
+	history := screenLoop(4, 100)
+	newest := &history[len(history)-1].Blocks[0]
+	newest.Content = slices.Repeat(newest.Content, 3)
+	res := fit(t, winnow.Auto{}, history, winnow.Options{Model: "claude-haiku-4-5", Screenshots: 1})
+	assert.Equal(t, 3, imagesIn(res.Messages))
+	assert.Equal(t, history[len(history)-1], res.Messages[len(res.Messages)-1])
+}
+
+func TestAnEmptyTextBesideWhatCannotBeClippedIsAFitError(t *testing.T) {
+	m := winnow.Message{Role: winnow.RoleUser, Blocks: []winnow.Block{{Kind: winnow.BlockText}, {Kind: winnow.BlockOpaque, Text: page(1, 200)}}}
+	_, err := winnow.ApplyStrategy(t.Context(), winnow.Auto{}, []winnow.Message{m}, winnow.Options{Model: "gpt-4o", Budget: 2000})
+	assert.ErrorAs(t, err, new(*winnow.FitError))
+}
+
+func TestARouteThatFailsDoesNotStopAHugeResult(t *testing.T) {
+	route := func(_ context.Context, e winnow.Eviction) (winnow.Eviction, error) { return e, errors.New("disk full") }
+	res := fit(t, winnow.Auto{Evict: winnow.Evict{Route: route}}, toolLoop(1, 9000), winnow.Options{Budget: 2000})
+	assert.Equal(t, winnow.Clipped, res.Report.Outcomes[3].Fate)
+	assert.Contains(t, strings.Join(res.Report.Warnings, "\n"), "disk full")
 }
