@@ -126,6 +126,9 @@ func (in *input) decodeFile(text []byte) (chatlog.Log, error) {
 		}
 		return log, err
 	}
+	if err := chatlog.InArray(text); err != nil {
+		return chatlog.Log{}, err
+	}
 	// Asking now lets the text go as soon as the decoder has its copy.
 	foreign := chatlog.Foreign(text)
 	req, err := in.decode(text)

@@ -252,6 +252,16 @@ func TestForeignNamesWhatItFound(t *testing.T) {
 	}
 }
 
+func TestASessionLogInAnArrayIsNamed(t *testing.T) {
+	inArray := func(name string) error {
+		lines := strings.Split(strings.TrimSpace(fixture(t, name)), "\n")
+		return InArray([]byte(" [" + strings.Join(lines, ",\n") + "]"))
+	}
+	require.ErrorContains(t, inArray("claude-code"), "found a Claude Code log in a JSON array")
+	require.ErrorContains(t, inArray("codex"), "found a Codex log in a JSON array")
+	require.NoError(t, inArray("messages"))
+}
+
 // FuzzRead checks that the body made of a log is always JSON, and that a blank
 // line changes nothing.
 func FuzzRead(f *testing.F) {
@@ -262,7 +272,7 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte(said("u1", "")+said("a1", "u1")), true)
 	f.Fuzz(func(t *testing.T, text []byte, whole bool) {
 		if !Is(text) {
-			_ = Foreign(text)
+			_, _ = Foreign(text), InArray(text)
 			return
 		}
 		log, err := Read(text, Options{Whole: whole})

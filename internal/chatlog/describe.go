@@ -64,6 +64,22 @@ func Foreign(text []byte) error {
 	return fmt.Errorf("found data of the type %s; %s", kind, wanted)
 }
 
+// InArray returns an error if text is a session log whose lines were gathered into
+// one JSON array. The decoder would take them for items that it does not know.
+func InArray(text []byte) error {
+	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
+		return nil
+	}
+	for _, record := range gjson.ParseBytes(text).ForEach {
+		for _, src := range sources {
+			if src.format != "" && src.owns(record) {
+				return fmt.Errorf("found %s in a JSON array: give it with one record a line, as `jq -c '.[]'` writes it", src.name)
+			}
+		}
+	}
+	return nil
+}
+
 func describeValue(value gjson.Result) string {
 	if value.IsArray() {
 		return "an array"
