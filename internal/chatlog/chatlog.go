@@ -117,10 +117,18 @@ func sourceOf(text []byte) (source, bool) {
 		if err != nil {
 			continue
 		}
-		for _, src := range sources {
-			if src.owns(line) {
-				return src, true
-			}
+		if src, known := ownerOf(line); known {
+			return src, true
+		}
+	}
+	return source{}, false
+}
+
+// ownerOf returns the first source that writes such a record.
+func ownerOf(record gjson.Result) (source, bool) {
+	for _, src := range sources {
+		if src.owns(record) {
+			return src, true
 		}
 	}
 	return source{}, false

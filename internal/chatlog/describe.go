@@ -71,10 +71,8 @@ func InArray(text []byte) error {
 		return nil
 	}
 	for _, record := range gjson.ParseBytes(text).ForEach {
-		for _, src := range sources {
-			if src.format != "" && src.owns(record) {
-				return fmt.Errorf("found %s in a JSON array: give it with one record a line, as `jq -c '.[]'` writes it", src.name)
-			}
+		if src, known := ownerOf(record); known && src.format != "" {
+			return fmt.Errorf("found %s in a JSON array: give it with one record a line, as `jq -c '.[]'` writes it", src.name)
 		}
 	}
 	return nil
